@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from support import shell
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
@@ -118,3 +119,19 @@ def test_a_cache_from_before_a_struct_was_moved_or_renamed_is_replaced(tmp_path,
     assert run("boxes", "Box") == [b"3", b"0"]
     (tmp_path / "boxes.py").unlink()
     assert [run(module, name) for _ in range(2)] == [[b"3", b"0"], [b"3", b"1"]]
+
+
+def test_a_changed_constant_or_a_damaged_cache_file_compiles_again(tmp_path):
+    (tmp_path / "one.py").write_text(
+        "from streamsde.compiled import kernel\nfrom tuned import GAIN\n@kernel\ndef f(): return GAIN\n"
+    )
+
+    def result(gain):
+        (tmp_path / "tuned.py").write_text(f"GAIN = {gain}\n")
+        command = [sys.executable, "-B", "-c", "from one import f; print(f(), len(f.stats.cache_hits))"]
+        return shell.run(command, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+
+    assert [result(1), result(2), result(2)] == ["1 0\n", "2 0\n", "2 1\n"]
+    for file in (tmp_path / "cache").glob("*.nbc"):
+        file.write_bytes(b"")
+    assert [result(2), result(2)] == ["2 0\n", "2 1\n"]

@@ -8,7 +8,7 @@ from support.docs import ROOT
 from support.shell import run
 
 from streamsde.cli import main
-from streamsde.compiled.kernels import _Cache
+from streamsde.compiled.cache import KernelCache
 from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.settings import from_table
 
@@ -55,6 +55,6 @@ def test_kernels_compiled_by_an_installer_serve_a_user_who_cannot_write_beside_t
 
 if __name__ == "__main__":  # in a process that has loaded no kernel yet
     assert main(["compile"]) == 0
-    _Cache.load_overload = lambda cache, *_: print(cache)
+    KernelCache.load_overload = lambda cache, *_: print(cache)
     for each in MODELS:
         live_through_trouble(each)
