@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec import field
+
 from streamsde.durations import Seconds
 from streamsde.errors import UsageError
 from streamsde.settings import Settings
@@ -10,14 +12,24 @@ MAX_HORIZONS = 64
 
 
 class Threshold(Settings, frozen=True, kw_only=True):
-    """A limit whose crossing is forecast."""
+    """A limit whose crossing is forecast, and is an alarm."""
 
     above: float | None = None
     below: float | None = None
+    delay: Seconds | None = field(default=None, name="for")  # past the limit for so long is an alarm; none: learned
 
     def __post_init__(self) -> None:
         if [math.isfinite(limit) for limit in (self.above, self.below) if limit is not None] != [True]:
             raise UsageError("give one number, as `above` or as `below`; use two thresholds for both")
+
+    @property
+    def sign(self) -> float:
+        """The direction in which the limit is passed: 1 upward, −1 downward."""
+        return -1.0 if self.above is None else 1.0
+
+    @property
+    def limit(self) -> float:
+        return next(limit for limit in (self.above, self.below) if limit is not None)
 
 
 class Options(Settings, frozen=True, kw_only=True):
@@ -29,6 +41,7 @@ class Options(Settings, frozen=True, kw_only=True):
     thresholds: dict[str, Threshold] = {}
     on_change: bool = False  # the sensor reports only when its value changes
     stale_after: Seconds | None = None  # none: found from the gaps between readings
+    unit: str | None = None  # of the readings, for the reasons of alarms
 
     def __post_init__(self) -> None:
         if len(self.horizons) > MAX_HORIZONS or not all(self.horizons):
