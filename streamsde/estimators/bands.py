@@ -1,18 +1,3 @@
-"""Compiled helpers for the bands that estimators give."""
+from streamsde.estimators.core.bands import gaussian_band, set_band
 
-import math
-
-from streamsde.arrays import Matrix
-from streamsde.compiled import kernel
-from streamsde.estimators.contract import Z_95, Band
-
-
-@kernel
-def gaussian_band(mean: float, variance: float) -> Band:
-    sd = math.sqrt(variance)
-    return mean, sd, mean - Z_95 * sd, mean + Z_95 * sd
-
-
-@kernel
-def set_band(bands: Matrix, row: int, band: Band) -> None:
-    bands[row, 0], bands[row, 1], bands[row, 2], bands[row, 3] = band
+__all__ = ["gaussian_band", "set_band"]

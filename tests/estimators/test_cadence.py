@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamsde.estimators.cadence import Cadence
+from streamsde.estimators.core.cadence import Cadence
 
 
 @given(st.lists(st.sampled_from([0.0, 1.0, 1.0, 2.0]) | st.floats(0.1, 4.9), min_size=40, max_size=150))

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 
-from streamsde.estimators.regression import condition, diffuse, dot, project
+from streamsde.estimators.core.linalg import dot, quadratic_form
+from streamsde.estimators.core.regression import condition, diffuse
 
 
 def learned(features, values, noise):
     size = features.shape[1]
     weights, covariance, spread = np.zeros(size), np.eye(size), np.zeros(size)
     for row, value in zip(features, values, strict=True):
-        variance = project(covariance, row, spread) + noise
+        variance = quadratic_form(covariance, row, spread) + noise
         condition(weights, covariance, spread, value - dot(weights, row), variance)
     return weights, covariance
 

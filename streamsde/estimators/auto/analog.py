@@ -7,7 +7,7 @@ import numpy as np
 from streamsde.arrays import IntMatrix, IntVector, Matrix, Vector
 from streamsde.compiled import Struct, summing_kernel
 from streamsde.estimators.auto.history import LEADS, VALUE, History
-from streamsde.estimators.auto.ridge import eliminate, scratch, substitute
+from streamsde.estimators.core.linalg import eliminate, scratch, substitute
 
 _WIDTH = 20.0  # the kernel's squared length, in mean squared distances of the neighbours
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamsde.compiled import Struct, kernel
-from streamsde.estimators.cadence import Cadence
+from streamsde.estimators.core.cadence import Cadence
 
 _JITTER = 0.35  # of a step, within which a regular stream's reading counts as on time
 _MEMORY = 200  # readings

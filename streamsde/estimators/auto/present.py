@@ -11,8 +11,8 @@ from streamsde.estimators.auto.domain import Domain
 from streamsde.estimators.auto.history import BREAK, LEADS, History
 from streamsde.estimators.auto.ladder import Ladder, along
 from streamsde.estimators.auto.spread import Spread
-from streamsde.estimators.bands import gaussian_band, set_band
 from streamsde.estimators.contract import Z_95, Band, Estimate
+from streamsde.estimators.core.bands import gaussian_band, set_band
 
 _UNFAMILIAR, _WIDENING = 4.0, 12.0  # after an input moves by this many times its most so far, bands widen this much
 _LARGEST_LOG = 230.0

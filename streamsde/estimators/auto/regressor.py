@@ -9,7 +9,7 @@ from streamsde.arrays import IntMatrix, Matrix, Vector
 from streamsde.compiled import Struct, kernel, summing_kernel
 from streamsde.estimators.auto.history import INPUTS, VALUE, History
 from streamsde.estimators.auto.ridge import Ridge
-from streamsde.estimators.regression import dot
+from streamsde.estimators.core.linalg import dot
 
 LEVEL, CONSTANT = -2, -3  # in place of a term's second lag
 

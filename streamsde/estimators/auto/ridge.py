@@ -1,43 +1,16 @@
 """Bayesian linear regression from running sums, averaged over how many of its features to use."""
 
 import math
-from functools import cache
 
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, summing_kernel
+from streamsde.estimators.core.linalg import eliminate, scratch, substitute
 
 _ROUNDING = 1e-14
 _TINY = 1e-300
 _FREEDOM = 0.9  # how far a weight's prior variance follows the weight
-
-
-@cache
-def scratch(rows: int, columns: int) -> Matrix:
-    """Space that every stream shares. Compiled code holds the GIL, and keeps nothing here from call to call."""
-    return np.zeros((rows, columns))
-
-
-@summing_kernel
-def eliminate(system: Matrix, size: int, width: int) -> None:
-    """Gaussian elimination on the upper triangle of a positive definite matrix, with right-hand sides beside it."""
-    for i in range(size):
-        inverse = 1 / system[i, i]
-        for k in range(i + 1, size):
-            factor = system[i, k] * inverse
-            for j in range(np.uint64(k), np.uint64(width)):  # unsigned, so that the loop is vectorised
-                system[k, j] -= factor * system[i, j]
-
-
-@summing_kernel
-def substitute(system: Matrix, size: int, solution: Vector) -> None:
-    """Turn an eliminated right-hand side into the solution."""
-    for i in range(size - 1, -1, -1):
-        rest = solution[i]
-        for j in range(np.uint64(i + 1), np.uint64(size)):
-            rest -= system[i, j] * solution[j]
-        solution[i] = rest / system[i, i]
 
 
 class Ridge(Struct):

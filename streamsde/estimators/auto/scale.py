@@ -12,7 +12,7 @@ from streamsde.estimators.auto.cycle import Cycle
 from streamsde.estimators.auto.history import LEADS, VALUE, History
 from streamsde.estimators.auto.regressor import Regressor
 from streamsde.estimators.auto.spread import Spread
-from streamsde.estimators.cadence import Cadence
+from streamsde.estimators.core.cadence import Cadence
 from streamsde.estimators.gp.untuned import Untuned
 from streamsde.estimators.level import LevelFilter
 

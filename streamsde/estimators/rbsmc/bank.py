@@ -6,10 +6,11 @@ import numpy as np
 
 from streamsde.arrays import Cube, IntVector, Matrix, Vector
 from streamsde.compiled import Struct, kernel
+from streamsde.estimators.core.linalg import dot, quadratic_form
+from streamsde.estimators.core.regression import condition, diffuse
 from streamsde.estimators.rbsmc.draws import Draws
 from streamsde.estimators.rbsmc.perceptron import features_of
 from streamsde.estimators.rbsmc.priors import Prior
-from streamsde.estimators.regression import condition, diffuse, dot, project
 
 
 class ParticleBank(Struct):
@@ -77,7 +78,7 @@ class ParticleBank(Struct):
             self.means[p] = dot(self.weights[p], features)
             self.noises[p] = math.exp(-self.log_precisions[p, 0])
             if self.marginal:
-                self.doubts[p] = project(self.covariances[p], features, self._spreads[p])
+                self.doubts[p] = quadratic_form(self.covariances[p], features, self._spreads[p])
 
     @kernel
     def learn(self, value: float) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
-from streamsde.estimators.cadence import Cadence
+from streamsde.estimators.core.cadence import Cadence
 
 _JITTER = 0.3  # a gap this near a whole number of steps counts as that number
 _NEW_RATE = 1.5  # a typical interval off by this factor starts a new grid

@@ -6,8 +6,8 @@ import numpy as np
 
 from streamsde.arrays import Cube, Matrix, Vector
 from streamsde.compiled import Struct, kernel
+from streamsde.estimators.core.linalg import dot
 from streamsde.estimators.rbsmc.delay import DelayLine
-from streamsde.estimators.regression import dot
 
 
 class Domain(Struct):

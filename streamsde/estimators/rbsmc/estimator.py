@@ -7,8 +7,8 @@ import numpy as np
 
 from streamsde.arrays import IntMatrix, Matrix, Vector
 from streamsde.compiled import State, Struct, kernel
-from streamsde.estimators.bands import gaussian_band, set_band
 from streamsde.estimators.contract import Band, Estimate, Setup
+from streamsde.estimators.core.bands import gaussian_band, set_band
 from streamsde.estimators.rbsmc.delay import DelayLine
 from streamsde.estimators.rbsmc.design import Design, Shape, design, span
 from streamsde.estimators.rbsmc.domain import Domain

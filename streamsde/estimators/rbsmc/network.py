@@ -7,6 +7,7 @@ import numpy as np
 from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.contract import Band
+from streamsde.estimators.core.linalg import dot
 from streamsde.estimators.rbsmc.bank import ParticleBank
 from streamsde.estimators.rbsmc.delay import DelayLine
 from streamsde.estimators.rbsmc.design import Design
@@ -19,7 +20,6 @@ from streamsde.estimators.rbsmc.paths import Paths
 from streamsde.estimators.rbsmc.perceptron import features_of
 from streamsde.estimators.rbsmc.settings import Rbsmc
 from streamsde.estimators.rbsmc.track import Track
-from streamsde.estimators.regression import dot
 
 
 class Network(Struct):

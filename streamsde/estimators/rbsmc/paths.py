@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import Struct, kernel, summing_kernel
+from streamsde.compiled import Struct, kernel
 from streamsde.estimators.contract import Band
+from streamsde.estimators.core.linalg import cholesky, dot
 from streamsde.estimators.rbsmc.bank import ParticleBank
 from streamsde.estimators.rbsmc.domain import Domain
 from streamsde.estimators.rbsmc.draws import Draws
 from streamsde.estimators.rbsmc.embedding import Embedding
 from streamsde.estimators.rbsmc.mixture import mixture_band
 from streamsde.estimators.rbsmc.perceptron import features_of
-from streamsde.estimators.regression import dot
 
 _GROUPS = 4  # of paths, each of which follows one particle
 _PAIRS = 4  # in a group
@@ -71,7 +71,7 @@ class Paths(Struct):
 
     @kernel
     def _draw_weights(self, covariance: Matrix, first: int) -> None:
-        _cholesky(covariance, self.root)
+        cholesky(covariance, self.root)
         for pair in range(_PAIRS):
             for i in range(len(self.root)):
                 self.deviations[pair, i] = dot(self.root[i], self.weight_draws[first + pair])
@@ -110,17 +110,3 @@ def _balanced(draws: Draws, columns: int) -> Matrix:
     pairs = _PATHS // 2
     blocks = np.linalg.qr(draws.normal(math.ceil(columns / pairs), pairs, pairs)).Q
     return np.hstack(list(math.sqrt(pairs) * blocks))[:, :columns]
-
-
-@summing_kernel
-def _cholesky(covariance: Matrix, root: Matrix) -> None:
-    """A direction with no variance left, up to rounding, gets none."""
-    for j in range(len(covariance)):
-        scale = 0.0
-        for i in range(j, len(covariance)):
-            rest = covariance[j, i]
-            for k in range(j):
-                rest -= root[i, k] * root[j, k]
-            if i == j and rest > 1e-15 * covariance[j, j]:
-                scale = 1 / math.sqrt(rest)
-            root[i, j] = rest * scale

@@ -3,30 +3,9 @@
 import math
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import kernel, summing_kernel
+from streamsde.compiled import kernel
 
 _ROUNDING = 2.0**-51
-
-
-@summing_kernel
-def dot(weights: Vector, features: Vector) -> float:
-    total = 0.0
-    for i in range(len(features)):
-        total += weights[i] * features[i]
-    return total
-
-
-@summing_kernel
-def project(covariance: Matrix, features: Vector, spread: Vector) -> float:
-    """The variance φᵀPφ of wᵀφ. Leaves Pφ in `spread`, for `condition`."""
-    size, variance = len(features), 0.0
-    for i in range(size):
-        total = 0.0
-        for j in range(size):
-            total += covariance[i, j] * features[j]
-        spread[i] = total
-        variance += total * features[i]
-    return max(variance, 0.0)
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Numerical parts that the estimators and the engine share."""

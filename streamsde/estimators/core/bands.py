@@ -1,0 +1,18 @@
+"""Compiled helpers for the bands that estimators give."""
+
+import math
+
+from streamsde.arrays import Matrix
+from streamsde.compiled import kernel
+from streamsde.estimators.contract import Z_95, Band
+
+
+@kernel
+def gaussian_band(mean: float, variance: float) -> Band:
+    sd = math.sqrt(variance)
+    return mean, sd, mean - Z_95 * sd, mean + Z_95 * sd
+
+
+@kernel
+def set_band(bands: Matrix, row: int, band: Band) -> None:
+    bands[row, 0], bands[row, 1], bands[row, 2], bands[row, 3] = band
