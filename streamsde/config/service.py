@@ -11,6 +11,7 @@ from streamsde.ingest.source import check_topic
 from streamsde.settings import Settings
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
+_SYNONYMS = {"tcp": "mqtt", "ssl": "mqtts", "tls": "mqtts", "mqtt+ssl": "mqtts"}  # as other clients spell them
 
 
 class Address(NamedTuple):
@@ -67,7 +68,9 @@ class BrokerConfig(Settings, frozen=True, kw_only=True):
             parts = urlsplit(self._full_url())
             if parts.hostname and "@" not in parts.path + parts.query + parts.fragment:
                 parts.hostname.encode("idna")
-                return Address(parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme])
+                scheme = _SYNONYMS.get(parts.scheme, parts.scheme)
+                usual_port = _PORTS[scheme]  # an unknown scheme may be a misspelt wish for encryption
+                return Address(scheme, parts.hostname, parts.port or usual_port)
         except (ValueError, KeyError):
             pass
         raise UsageError(  # the text may hold a password, so it is not repeated
@@ -92,7 +95,12 @@ class BrokerConfig(Settings, frozen=True, kw_only=True):
         return self.username or (parts.username and unquote(parts.username)), password
 
     def _full_url(self) -> str:
-        return self.url if "://" in self.url else f"mqtt://{self.url}"
+        """Without a scheme, the port that is registered for MQTT over TLS means TLS."""
+        if "://" in self.url:
+            return self.url
+        if re.match(r"(?i)(mqtts|ssl|tls|wss):(?!\d+$)|[^@]*/(?!$)", self.url):
+            raise ValueError("a scheme with a slip in its ://")
+        return f"mqtts://{self.url}" if urlsplit(f"//{self.url}").port == _PORTS["mqtts"] else f"mqtt://{self.url}"
 
 
 class StateConfig(Settings, frozen=True, kw_only=True):
