@@ -11,10 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from streamsde.config.file import Config
-    from streamsde.daemon.streams.rehearsal import rehearse
-    from streamsde.daemon.streams.repertoire import repertoire
+    from streamsde.daemon.streams.precompile import built_in_streams, precompile
 
-    for name, stream in repertoire().items():
+    for name, stream in built_in_streams().items():
         began = time.monotonic()
-        rehearse(Config(streams={name: stream}))
+        precompile(Config(streams={name: stream}))
         print(f"{name}: ready in {time.monotonic() - began:.1f} s", file=sys.stderr)

@@ -19,8 +19,8 @@ from streamsde.daemon.publisher import Publisher
 from streamsde.daemon.receiver import Receiver
 from streamsde.daemon.statuses import Statuses
 from streamsde.daemon.streams.commands import obey
-from streamsde.daemon.streams.member import Member
-from streamsde.daemon.streams.roster import Roster, subscriptions
+from streamsde.daemon.streams.registry import StreamRegistry, subscriptions
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.daemon.streams.scheduler import Scheduler
 from streamsde.daemon.streams.upkeep import Upkeep
 from streamsde.daemon.systemd import notify
@@ -53,42 +53,42 @@ class Daemon:
         self.statuses = Statuses(config.publish.prefix, self.sink.outbox, board, earlier)
         self.publisher = Publisher(config.publish, self.sink.outbox, board)
         self.scheduler = Scheduler(db, config.state.dir / "reset", self.publisher, self.counters, self.turn)
-        self.roster = Roster(self.journal, self._welcome, shard)
-        self.upkeep = Upkeep(config.state, self.journal, self.roster.members)
-        self.receiver = Receiver(self.source, self.journal, self.roster, self.counters, self.scheduler.add)
+        self.registry = StreamRegistry(self.journal, self._welcome, shard)
+        self.upkeep = Upkeep(config.state, self.journal, self.registry.streams)
+        self.receiver = Receiver(self.source, self.journal, self.registry, self.counters, self.scheduler.add)
         if config.broker.commands:
             self.source.as_published.add(commands := f"{config.publish.prefix}/+/command")
-            self.receiver.handlers[commands] = partial(obey, self.roster.members)
+            self.receiver.handlers[commands] = partial(obey, self.registry.streams)
         self.source.on_connect.append(lambda resumed: None if resumed else self.journal.forget_receipts())
         self.sink.on_connect.append(lambda _: self.statuses.publish_again())
-        self._announcer = Announcer(config, presence, self.sink.outbox, board, self.roster.members, db)
+        self._announcer = Announcer(config, presence, self.sink.outbox, board, self.registry.streams, db)
         self.sink.on_connect.append(lambda _: self._announcer.announce_again())
         if config.home_assistant.enabled and self.sink is self.source:
             self.receiver.handlers[self._announcer.birth_topic] = self._announcer.hear_birth
         self.scheduler.on_return = self._look_after
         self._report_due = self._sweep_began = self._watchdog_due = 0.0
         self._timer: asyncio.TimerHandle | None = None
-        self._unswept: list[Member] = []
+        self._unswept: list[RunningStream] = []
         self._looked: dict[str, float] = {}
-        self._waiting: set[Member] = set()  # streams that may hold readings back for an input
+        self._waiting: set[RunningStream] = set()  # streams that may hold readings back for an input
 
     def configure(self, config: Config) -> None:
         """Take up a config's streams and discovery."""
-        wanted = without_overlap(subscriptions(config, self.roster.shard) | self.receiver.handlers.keys())
+        wanted = without_overlap(subscriptions(config, self.registry.shard) | self.receiver.handlers.keys())
         earlier = set(get_meta(self.journal.db, "subscriptions", ()))
         if not wanted <= earlier:
             set_meta(self.journal.db, "subscriptions", sorted(wanted | earlier))
         self.config = config
-        self.roster.configure(config)
-        self._waiting = {member for member in self._waiting if not member.retired}
-        self.statuses.keep_only(self.roster.members.values())
+        self.registry.configure(config)
+        self._waiting = {stream for stream in self._waiting if not stream.retired}
+        self.statuses.keep_only(self.registry.streams.values())
         self.source.subscribe(wanted, earlier)
 
-    def _welcome(self, member: Member) -> None:
-        self.statuses.add(member, self.clock.now())
-        self.scheduler.add(member)
-        if member.log.context.held or any(source.wait for source in member.config.inputs.values()):
-            self._waiting.add(member)
+    def _welcome(self, stream: RunningStream) -> None:
+        self.statuses.add(stream, self.clock.now())
+        self.scheduler.add(stream)
+        if stream.log.context.held or any(source.wait for source in stream.config.inputs.values()):
+            self._waiting.add(stream)
 
     def turn(self) -> None:
         """Do what can be done now. It is called whenever anything has happened."""
@@ -128,8 +128,8 @@ class Daemon:
         for link in self.links:
             link.beat()
         if not self.receiver.disk_problem:
-            for member in self._waiting if self.source.live else ():
-                member.intake.release(self.clock.now())
+            for stream in self._waiting if self.source.live else ():
+                stream.intake.release(self.clock.now())
             if not self.journal.pending.entries:
                 self.receiver.write(self.upkeep.tidy)
         if not self.sink.outbox.full:
@@ -138,7 +138,7 @@ class Daemon:
         self._announcer.tick(now, self.receiver.write)
         if now >= self._watchdog_due:
             self._watchdog_due = now + 1.0
-            notify("WATCHDOG=1", f"STATUS={self.problem or f'forecasting {len(self.roster.members)} streams'}")
+            notify("WATCHDOG=1", f"STATUS={self.problem or f'forecasting {len(self.registry.streams)} streams'}")
         self._board.daemon(self.source.connected, self.problem, self._totals())
         if now >= self._report_due:
             self._report_due = now + 1.0 + self.write_report() / 100_000
@@ -146,32 +146,32 @@ class Daemon:
 
     @property
     def problem(self) -> str | None:
-        return self.receiver.disk_problem or self.source.problem or self.sink.problem or self.roster.problem
+        return self.receiver.disk_problem or self.source.problem or self.sink.problem or self.registry.problem
 
     def _sweep(self, now: float) -> None:
         """Look at every stream's status once a second, or less often if there are very many."""
-        members = self.roster.members
-        period = min(max(len(members) / 600, 1.0), 3.0) if len(members) > 20 else 0.5
+        streams = self.registry.streams
+        period = min(max(len(streams) / 600, 1.0), 3.0) if len(streams) > 20 else 0.5
         if not self._unswept and now - self._sweep_began >= period - TICK / 2:
-            self._unswept, self._sweep_began = list(members.values()), now
+            self._unswept, self._sweep_began = list(streams.values()), now
         self.statuses.disk_problem, self.statuses.deafness = self.receiver.disk_problem, self.source.deafness
-        left = len(members) * max(0.0, 1 - (now - self._sweep_began + TICK) / period)
+        left = len(streams) * max(0.0, 1 - (now - self._sweep_began + TICK) / period)
         deadline = time.monotonic() + TICK / 4  # an overloaded daemon keeps most of its time for readings
         while len(self._unswept) > left and time.monotonic() < deadline:
-            if not (member := self._unswept.pop()).retired:
-                self.look_at(member)
+            if not (stream := self._unswept.pop()).retired:
+                self.look_at(stream)
 
-    def _look_after(self, member: Member) -> None:
-        """A slow stream is nearly always away, so it is looked at when it comes back."""
-        if time.monotonic() - self._looked.get(member.name, -math.inf) > 0.5:
-            self._looked[member.name] = time.monotonic()
-            self.look_at(member)
+    def _look_after(self, stream: RunningStream) -> None:
+        """A slow stream is nearly always in a thread, so it is looked at when it comes back."""
+        if time.monotonic() - self._looked.get(stream.name, -math.inf) > 0.5:
+            self._looked[stream.name] = time.monotonic()
+            self.look_at(stream)
 
-    def look_at(self, member: Member) -> None:
+    def look_at(self, stream: RunningStream) -> None:
         now = self.clock.now()
-        self.statuses.refresh(member, now, self.sink.connected)
-        if member.config.on_change and self._silence_is_real():
-            member.take_silence(now)
+        self.statuses.refresh(stream, now, self.sink.connected)
+        if stream.config.on_change and self._silence_is_real():
+            stream.take_silence(now)
 
     def _silence_is_real(self) -> bool:
         source = self.source
@@ -186,8 +186,8 @@ class Daemon:
         }
 
     def write_report(self) -> int:
-        streams = list(self.statuses.latest.values())
-        report = Report(time.time(), self.source.connected, self.problem, self._totals(), streams)
+        statuses = list(self.statuses.latest.values())
+        report = Report(time.time(), self.source.connected, self.problem, self._totals(), statuses)
         with suppress(OSError):
             return write_report(self.config.state.dir, report)
         return 0
@@ -200,15 +200,16 @@ class Daemon:
         await self._until(lambda: self.scheduler.idle or self.scheduler.costs is None, 2.0)
         self.scheduler.costs = None
         self.publisher.release(math.inf)
-        for member in self.roster.members.values():
-            self.statuses.refresh(member, self.clock.now(), self.sink.connected)
+        for stream in self.registry.streams.values():
+            self.statuses.refresh(stream, self.clock.now(), self.sink.connected)
         for link in self.links:
             link.announce(online=False)
         await self._until(lambda: all(link.outbox.empty or not link.connected for link in self.links), 2.0)
         for link in self.links:
             link.leave()
-        for member in self.roster.members.values():
-            member.retired = member.away  # what it brings back is made again at the next start
+        for stream in self.registry.streams.values():
+            if stream.in_thread:
+                stream.retire()  # what it brings back is made again at the next start
         self.write_report()
         self.receiver.write(lambda: self.upkeep.finish(4.0))
 

@@ -6,8 +6,8 @@ import msgspec
 
 from streamsde.config.service import PublishConfig
 from streamsde.daemon.mqtt.outbox import Outbox
-from streamsde.daemon.streams.member import Member
 from streamsde.daemon.streams.runner import Runner
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.engine.messages import Prediction
 from streamsde.web.board import Board
 
@@ -28,19 +28,19 @@ class Publisher:
         self._due: dict[str, float] = {}  # when each channel may publish next
         self._withheld: dict[str, Prediction] = {}  # its latest, until then
 
-    def deliver(self, member: Member, runner: Runner, predictions: list[Prediction], news: bool) -> None:
+    def deliver(self, stream: RunningStream, runner: Runner, predictions: list[Prediction], news: bool) -> None:
         for prediction in predictions:
             self._board.prediction(prediction)
         if not news:
             return
         if self._config.min_interval:
             self._withheld.update((prediction.stream, prediction) for prediction in predictions)
-            for name in member.channels.values():
+            for name in stream.channels.values():
                 self._release(name, time.monotonic())
         else:
             for prediction in predictions:
                 self._publish(prediction)
-        self.outbox.then(member.log.confirm, runner.progress())
+        self.outbox.then(stream.log.confirm, runner.progress())
 
     def release(self, now: float) -> None:
         """Publish the predictions that `min_interval` has held back until now."""

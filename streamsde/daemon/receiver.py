@@ -10,8 +10,8 @@ from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.link import Link
 from streamsde.daemon.mqtt.topics import captures
-from streamsde.daemon.streams.member import Member
-from streamsde.daemon.streams.roster import Roster
+from streamsde.daemon.streams.registry import StreamRegistry
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.store.database import is_damage
 from streamsde.store.journal import Journal
 
@@ -22,9 +22,14 @@ _RETRY = 1.0  # seconds between attempts to write to a full disk
 
 class Receiver:
     def __init__(
-        self, link: Link, journal: Journal, roster: Roster, counters: Counter[str], on_stored: Callable[[Member], None]
+        self,
+        link: Link,
+        journal: Journal,
+        registry: StreamRegistry,
+        counters: Counter[str],
+        on_stored: Callable[[RunningStream], None],
     ) -> None:
-        self._link, self._journal, self._roster, self._counters = link, journal, roster, counters
+        self._link, self._journal, self._registry, self._counters = link, journal, registry, counters
         self._on_stored = on_stored
         self.handlers: dict[str, Callable[[Message], None]] = {}  # by filter, for messages that feed no stream
         self.accepting = True  # a daemon that is stopping leaves messages to the broker
@@ -61,26 +66,26 @@ class Receiver:
         return None
 
     def _take(self, message: Message) -> None:
-        taps = self._roster.taps(message)
+        taps = self._registry.taps(message)
         if message.packet:
             checksum = zlib.crc32(message.data, zlib.crc32(message.topic.encode()))
             if self._journal.is_redelivery(message.packet, checksum, message.resent):
                 self._counters["redeliveries"] += 1
-                for member, signals in taps:
-                    member.intake.count_redelivery(signals, message)
+                for stream, signals in taps:
+                    stream.intake.count_redelivery(signals, message)
                 return
-        for member, signals in taps:
-            member.intake.take(signals, message)
+        for stream, signals in taps:
+            stream.intake.take(signals, message)
         if not taps:
             for pattern, handler in self.handlers.items():
                 if captures(pattern, message.topic) is not None:
                     handler(message)
 
     def _commit(self) -> None:
-        members = self._roster.members
+        streams = self._registry.streams
         for grown in self._journal.commit():
-            if member := members.get(grown.name):
-                self._on_stored(member)
+            if stream := streams.get(grown.name):
+                self._on_stored(stream)
 
     def write(self, writing: Callable[[], object]) -> bool:
         """Whether it worked. If not, nothing more is taken in until a commit does."""

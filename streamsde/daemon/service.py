@@ -13,8 +13,8 @@ from streamsde.config.file import Config
 from streamsde.config.service import BrokerConfig
 from streamsde.daemon.core import TICK, Daemon
 from streamsde.daemon.logs import log
-from streamsde.daemon.streams.rehearsal import rehearse
-from streamsde.daemon.streams.roster import subscriptions
+from streamsde.daemon.streams.precompile import precompile
+from streamsde.daemon.streams.registry import subscriptions
 from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError
@@ -119,18 +119,18 @@ class Service:
 
     async def _manage(self, daemon: Daemon) -> Config:
         """Ready the models, and then follow reloads until one needs a new daemon."""
-        rehearsal = in_thread(partial(rehearse, self._config))
-        if not (await asyncio.wait([rehearsal], timeout=4.0))[0]:
+        compiling = in_thread(partial(precompile, self._config))
+        if not (await asyncio.wait([compiling], timeout=4.0))[0]:
             log.info("compiling the models, which only a first start needs; readings are stored meanwhile")
-        daemon.scheduler.costs = await rehearsal
-        log.info("ready, with %d streams", len(daemon.roster.members))
+        daemon.scheduler.costs = await compiling
+        log.info("ready, with %d streams", len(daemon.registry.streams))
         daemon.turn()
 
         def configure(config: Config, costs: dict[str, float]) -> str:
             daemon.configure(config)
             daemon.scheduler.costs = costs
             daemon.turn()
-            return f"{len(daemon.roster.members)} streams"
+            return f"{len(daemon.registry.streams)} streams"
 
         return await self._follow(configure)
 
@@ -142,7 +142,7 @@ class Service:
             try:
                 config = load()
                 subscriptions(config)
-                costs = await in_thread(partial(rehearse, config))
+                costs = await in_thread(partial(precompile, config))
                 if (
                     structs.replace(config, streams=self._config.streams, discovery=self._config.discovery)
                     != self._config

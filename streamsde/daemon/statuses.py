@@ -12,8 +12,8 @@ from msgspec import structs
 
 from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.outbox import ROOM, Outbox
-from streamsde.daemon.streams.member import Member
 from streamsde.daemon.streams.runner import Runner, describe_failure
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.durations import format_duration
 from streamsde.engine.messages import FATES, Health, Status
 from streamsde.store.entries import Entry
@@ -39,14 +39,14 @@ class Statuses:
         self._described: dict[str, tuple[object, int, float]] = {}  # estimator, seq, and when to renew
         self._added: dict[str, float] = {}
 
-    def add(self, member: Member, now: float) -> None:
-        self._added[member.name] = now
-        for output, sensor in member.config.sensors().items():
-            self._board.describe(member.channels[output], sensor.unit, sensor.thresholds, not member.config.horizons)
+    def add(self, stream: RunningStream, now: float) -> None:
+        self._added[stream.name] = now
+        for output, sensor in stream.config.sensors().items():
+            self._board.describe(stream.channels[output], sensor.unit, sensor.thresholds, not stream.config.horizons)
 
-    def keep_only(self, members: Iterable[Member]) -> None:
+    def keep_only(self, streams: Iterable[RunningStream]) -> None:
         """Withdraw the retained status of every other channel."""
-        for name in self.latest.keys() - {name for member in members for name in member.channels.values()}:
+        for name in self.latest.keys() - {name for stream in streams for name in stream.channels.values()}:
             del self.latest[name]
             self._sent.pop(name, None)
             self._described.pop(name, None)
@@ -57,17 +57,17 @@ class Statuses:
         """A broker that has restarted may have lost what it retained."""
         self._sent.clear()
 
-    def refresh(self, member: Member, now: float, connected: bool) -> None:
-        runner = member.runner
-        starting = not member.failure and (runner is None or runner.recovering or _yet_to_begin(runner, member))
-        for output, name in member.channels.items():
+    def refresh(self, stream: RunningStream, now: float, connected: bool) -> None:
+        runner = stream.runner
+        starting = not stream.failure and (runner is None or runner.recovering or _yet_to_begin(runner, stream))
+        for output, name in stream.channels.items():
             before = self.latest.get(name)
             try:
-                status = self._starting(member, name) if starting else self._status(member, output, name, now)
+                status = self._starting(stream, name) if starting else self._status(stream, output, name, now)
                 encoded = _encode(status)
             except Exception as error:
                 self._described.pop(name, None)
-                status = self._with(member, name, "fault", describe_failure(error))
+                status = self._with(stream, name, "fault", describe_failure(error))
                 encoded = _encode(status)
             if encoded == self._sent.get(name):
                 continue
@@ -78,31 +78,31 @@ class Statuses:
                 log.warning("%s: %s: %s", name, status.status, status.reason)
             elif was in _ALARMS and status.status not in _ALARMS and not starting:
                 log.info("%s: readings are usable again", name)
-            quiet = starting and 0 <= now - self._added[member.name] < _GRACE
+            quiet = starting and 0 <= now - self._added[stream.name] < _GRACE
             if connected and not quiet and len(self._outbox.waiting) < 2 * ROOM:
                 self._sent[name] = encoded
                 self._outbox.put(f"{self._prefix}/{name}/status", encoded, retain=True)
 
-    def _starting(self, member: Member, name: str) -> Status:
-        if member.runner:
-            share = member.runner.position / max(member.log.committed, 1)
+    def _starting(self, stream: RunningStream, name: str) -> Status:
+        if stream.runner:
+            share = stream.runner.position / max(stream.log.committed, 1)
             reason = f"going through its stored readings ({share:.0%})"
         else:
-            reason = "learning its history" if member.away else "loading its model; the first start compiles it"
-        return self._with(member, name, "warming", reason)
+            reason = "learning its history" if stream.in_thread else "loading its model; the first start compiles it"
+        return self._with(stream, name, "warming", reason)
 
-    def _status(self, member: Member, output: str, name: str, now: float) -> Status:
-        runner = member.runner
-        if not runner or member.failure:
-            return self._with(member, name, "fault", member.failure)
-        lag = now - runner.arrival if runner.position < member.log.committed else 0.0
-        if member.away:
-            status = self.latest.get(name) or self._with(member, name, "warming", "no reading yet")
+    def _status(self, stream: RunningStream, output: str, name: str, now: float) -> Status:
+        runner = stream.runner
+        if not runner or stream.failure:
+            return self._with(stream, name, "fault", stream.failure)
+        lag = now - runner.arrival if runner.position < stream.log.committed else 0.0
+        if stream.in_thread:
+            status = self.latest.get(name) or self._with(stream, name, "warming", "no reading yet")
         else:
-            status = self._explained(member, output, self._ask(runner.channels[output], now - lag if lag > 0 else now))
+            status = self._explained(stream, output, self._ask(runner.channels[output], now - lag if lag > 0 else now))
         if fault := self.disk_problem or runner.error:
             return structs.replace(status, status="fault", reason=fault)
-        if member.log.context.paused:
+        if stream.log.context.paused:
             return structs.replace(status, status="stale", reason="paused by a command; readings are stored only")
         if (behind := now - _next_arrival(runner.queue, now)) > _BEHIND:
             reason = f"{format_duration(behind)} behind its readings, which are stored and will be learned"
@@ -119,26 +119,26 @@ class Statuses:
         self._described[channel.name] = channel.estimator, channel.seq, time.monotonic() + pause
         return status
 
-    def _explained(self, member: Member, output: str, status: Status) -> Status:
+    def _explained(self, stream: RunningStream, output: str, status: Status) -> Status:
         """Say why a stream has heard nothing usable."""
         if status.status == "stale" or math.isnan(status.time):
-            signal = next(signal for signal in member.intake.signals if signal.name == output and not signal.is_input)
+            signal = next(signal for signal in stream.intake.signals if signal.name == output and not signal.is_input)
             if cause := self.deafness or signal.why_silent():
                 status.reason += f"; {cause}"
         return status
 
-    def _with(self, member: Member, name: str, health: Health, reason: str) -> Status:
+    def _with(self, stream: RunningStream, name: str, health: Health, reason: str) -> Status:
         """The last known figures under a new heading."""
         if known := self.latest.get(name):
             return structs.replace(known, status=health, reason=reason)
         unknown = dict.fromkeys(("time", "value", "interval", "coverage", "skill", "rmse"), math.nan)
         counts = dict.fromkeys(("received", *FATES), 0)
-        fields = {"level": member.config.level, "forecasts": [], "counts": counts, "model": {}, **unknown}
+        fields = {"level": stream.config.level, "forecasts": [], "counts": counts, "model": {}, **unknown}
         return Status(name, health, reason, **fields)  # type: ignore[arg-type]
 
 
-def _yet_to_begin(runner: Runner, member: Member) -> bool:
-    return math.isnan(runner.arrival) and runner.position < member.log.committed and not member.away
+def _yet_to_begin(runner: Runner, stream: RunningStream) -> bool:
+    return math.isnan(runner.arrival) and runner.position < stream.log.committed and not stream.in_thread
 
 
 def _next_arrival(queue: deque[Entry], now: float) -> float:

@@ -21,7 +21,7 @@ from streamsde.config.file import Config, config_from_table
 from streamsde.daemon import run_daemon
 from streamsde.daemon.mqtt.embedded import embedded_broker, free_port
 from streamsde.daemon.service import Reloads
-from streamsde.daemon.streams.rehearsal import rehearse
+from streamsde.daemon.streams.precompile import precompile
 from streamsde.daemon.threads import in_thread
 from streamsde.demo import rigs, screen
 from streamsde.demo.wiring import publish
@@ -110,7 +110,7 @@ class _Demo:
 
 async def _compile(*configs: Config) -> None:
     for config in configs:
-        await in_thread(partial(rehearse, config))
+        await in_thread(partial(precompile, config))
 
 
 def _has_desktop() -> bool:

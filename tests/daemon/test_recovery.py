@@ -61,7 +61,7 @@ async def test_predictions_that_the_broker_never_took_are_published_after_a_cras
     await bench.snapshot()
     feed(bench, 20, 30)
     await bench.settle()
-    assert not bench.daemon.upkeep.snapshot(bench.daemon.roster.members.values())
+    assert not bench.daemon.upkeep.snapshot(bench.daemon.registry.streams.values())
     bench.crash()
     await bench.start().settle()
     assert len(bench.heard["streamsde/tank/prediction"]) == len(await bench.predictions("tank")) == 30
@@ -72,7 +72,7 @@ async def test_a_clean_stop_repeats_nothing(bench):
     await bench.stop()
     await bench.start().settle()
     assert len(bench.heard["streamsde/tank/prediction"]) == 50
-    assert bench.daemon.roster.members["tank"].snapshot == 50
+    assert bench.daemon.registry.streams["tank"].snapshots.latest == 50
 
 
 @pytest.mark.parametrize("clean", [False, True])

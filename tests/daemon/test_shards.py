@@ -17,7 +17,7 @@ from streamsde.cli import main
 from streamsde.config.file import load_config
 from streamsde.daemon.core import Daemon
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.streams.roster import subscriptions
+from streamsde.daemon.streams.registry import subscriptions
 from streamsde.errors import UsageError
 from streamsde.store.database import get_meta, locked, open_for_reading
 from streamsde.store.shards import all_shards, check_divided, folder_of, owner, shards_in
@@ -143,7 +143,9 @@ async def test_moved_streams_carry_on_bit_for_bit(fleet, alone):
         assert list(shards_in(fleet.state)) == all_shards(total)
         fleet.start(total)
         await fleet.feed(0)
-        assert all(member.snapshot for bench in fleet.benches for member in bench.daemon.roster.members.values())
+        assert all(
+            stream.snapshots.latest for bench in fleet.benches for stream in bench.daemon.registry.streams.values()
+        )
         await fleet.feed(10)
         await fleet.stop()
     assert fleet.predictions() == alone.predictions()

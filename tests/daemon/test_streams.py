@@ -17,7 +17,7 @@ LAB = '[discovery]\ntopics = ["#"]\n'
 
 
 def names(bench):
-    return sorted(bench.daemon.roster.members)
+    return sorted(bench.daemon.registry.streams)
 
 
 async def test_every_numeric_signal_becomes_a_stream_that_is_remembered(bench):
@@ -112,7 +112,7 @@ async def test_a_slow_stream_does_not_hold_up_another_and_shows_that_it_lags(ben
         await asyncio.sleep(0)
     assert len(bench.heard["streamsde/quick/prediction"]) == 20
     assert len(bench.heard["streamsde/slow/prediction"]) < 20
-    bench.daemon.look_at(bench.daemon.roster.members["slow"])
+    bench.daemon.look_at(bench.daemon.registry.streams["slow"])
     assert "behind" in bench.daemon.statuses.latest["slow"].reason
     assert await bench.counts("slow") == {"learned": 20}
 

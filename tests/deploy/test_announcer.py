@@ -25,7 +25,7 @@ PREDICTION = Prediction(
 )  # fmt: skip
 
 
-class Member(SimpleNamespace):
+class RunningStream(SimpleNamespace):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
 
@@ -34,9 +34,9 @@ class Rig:
         names = [f"s{number}" for number in range(streams)]
         tables = {"home_assistant": {"enabled": True, **table}, "streams": {name: {"topic": name} for name in names}}
         config = config_from_table(tables, folder)
-        members = {name: Member(config=config.streams[name], channels={"": name}) for name in names}
+        streams = {name: RunningStream(config=config.streams[name], channels={"": name}) for name in names}
         self.outbox, self.board, self.now = Outbox(), Board(), 0
-        self.announcer = Announcer(config, "presence", self.outbox, self.board, members, db)
+        self.announcer = Announcer(config, "presence", self.outbox, self.board, streams, db)
         for name in names:
             self.board.status(structs.replace(STATUS, stream=name))
 

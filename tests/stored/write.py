@@ -79,7 +79,7 @@ async def write(target, scratch):
     (target / "streamsde.toml").write_text(toml.lstrip())
     bench.db.execute("VACUUM INTO ?", (str(target / "state" / "streamsde.db"),))
     for kind in BUILT_IN:
-        save_model(target / f"{kind}.model", bench.daemon.roster.members[kind].runner.stream)
+        save_model(target / f"{kind}.model", bench.daemon.registry.streams[kind].runner.stream)
     step(bench, STORED)
     after = {name: (await bench.predictions(name))[-1] for name in (*BUILT_IN, "logger")}
     (target / "next.json").write_text(json.dumps(after, indent=1) + "\n")

@@ -99,13 +99,13 @@ class Bench:
             while not self.daemon.scheduler.idle and not self.link.outbox.full:
                 await asyncio.sleep(0.001)
                 self.turn()
-            for member in self.daemon.roster.members.values():
-                self.daemon.look_at(member)
+            for stream in self.daemon.registry.streams.values():
+                self.daemon.look_at(stream)
             self.turn()
 
     async def snapshot(self):
         await self.settle()
-        assert self.daemon.upkeep.snapshot(self.daemon.roster.members.values())
+        assert self.daemon.upkeep.snapshot(self.daemon.registry.streams.values())
 
     async def predictions(self, name):
         """As a consumer has them that drops repeats, which must be exact."""

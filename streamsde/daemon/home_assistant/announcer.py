@@ -13,7 +13,7 @@ from streamsde.config.file import Config
 from streamsde.daemon.home_assistant.device import Device
 from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.outbox import Outbox
-from streamsde.daemon.streams.member import Member
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.engine.messages import Prediction, Status
 from streamsde.store.database import get_meta, set_meta
 from streamsde.web.board import Board
@@ -26,7 +26,7 @@ Ledger = dict[str, tuple[str, set[str]]]  # by discovery topic: the state's topi
 @dataclass(slots=True)
 class _Entry:
     device: Device
-    member: Member
+    stream: RunningStream
     announced: bool = False
     sent: float = -math.inf  # when its state was, and from what:
     status: Status | None = None
@@ -42,16 +42,16 @@ class Announcer:
         presence: str,
         outbox: Outbox,
         board: Board,
-        members: Mapping[str, Member],
+        streams: Mapping[str, RunningStream],
         db: sqlite3.Connection,
     ) -> None:
         self._config, self._prefix, self._presence = config.home_assistant, config.publish.prefix, presence
-        self._outbox, self._board, self._members, self._db = outbox, board, members, db
+        self._outbox, self._board, self._streams, self._db = outbox, board, streams, db
         self.birth_topic = f"{self._config.prefix}/status"
         self._ledger: Ledger = {
             topic: (state, set(keys)) for topic, (state, keys) in get_meta(db, "home_assistant", {}).items()
         }
-        self._followed: list[Member] = []
+        self._followed: list[RunningStream] = []
         self._entries: dict[str, _Entry] = {}  # by discovery topic
         self._unsaved = self._undelivered = False
         self._due = 0.0
@@ -69,7 +69,7 @@ class Announcer:
         if now < self._due or self._undelivered or not (self._config.enabled or self._ledger or self._unsaved):
             return
         self._due = now + 1.0
-        self._follow_roster()
+        self._follow_streams()
         if self._unsaved and not write(self._save):
             return
         if gone := self._ledger.keys() - self._entries.keys():  # first, since a new prefix reuses the ids
@@ -82,19 +82,19 @@ class Announcer:
         self._undelivered = True
         self._outbox.then(partial(setattr, self, "_undelivered"), False)
 
-    def _follow_roster(self) -> None:
-        members = list(self._members.values()) if self._config.enabled else []
-        if members == self._followed:
+    def _follow_streams(self) -> None:
+        streams = list(self._streams.values()) if self._config.enabled else []
+        if streams == self._followed:
             return
-        kept = set(members).intersection(self._followed)
-        self._followed = members
-        self._entries = {topic: entry for topic, entry in self._entries.items() if entry.member in kept}
-        for member in (member for member in members if member not in kept):
-            sensors = member.config.sensors()
-            for output, options in member.config.options().items():
-                name, unit = member.channels[output], sensors[output].unit
+        kept = set(streams).intersection(self._followed)
+        self._followed = streams
+        self._entries = {topic: entry for topic, entry in self._entries.items() if entry.stream in kept}
+        for stream in (stream for stream in streams if stream not in kept):
+            sensors = stream.config.sensors()
+            for output, options in stream.config.options().items():
+                name, unit = stream.channels[output], sensors[output].unit
                 device = Device(name, unit, options, self._prefix, self._config.prefix)
-                self._entries[device.config_topic] = _Entry(device, member)
+                self._entries[device.config_topic] = _Entry(device, stream)
                 _, keys = self._ledger.setdefault(device.config_topic, (device.state_topic, set()))
                 self._unsaved |= not device.keys <= keys
                 keys |= device.keys

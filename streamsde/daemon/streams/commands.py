@@ -5,14 +5,14 @@ from typing import cast, get_args
 
 from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.inbox import Message
-from streamsde.daemon.streams.member import Member
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.store.entries import Command, Word
 
 
-def obey(members: Mapping[str, Member], message: Message) -> None:
+def obey(streams: Mapping[str, RunningStream], message: Message) -> None:
     """Takes a message on PREFIX/STREAM/command."""
     name, word = message.topic.split("/")[-2], message.data[:100].decode(errors="replace").strip(' "\r\n').lower()
-    if not word or not (member := members.get(name)):
+    if not word or not (stream := streams.get(name)):
         return
     if message.retained or message.queued:
         log.warning("%s: ignored a command that was retained, or sent while the daemon was away", name)
@@ -20,4 +20,4 @@ def obey(members: Mapping[str, Member], message: Message) -> None:
         log.warning("%s: the commands are pause, resume and reset, not %r", name, word)
     else:
         log.info("%s: told to %s", name, word)
-        member.log.append(Command(message.arrival, cast(Word, word)))
+        stream.log.append(Command(message.arrival, cast(Word, word)))

@@ -7,8 +7,8 @@ from itertools import islice, takewhile
 
 from streamsde.config.service import StateConfig
 from streamsde.daemon.logs import log
-from streamsde.daemon.streams.member import Member
 from streamsde.daemon.streams.runner import describe_failure
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.store.codec import pack
 from streamsde.store.journal import Journal, chunk_size
 from streamsde.store.snapshots import save_snapshot
@@ -23,15 +23,15 @@ _AT_ONCE = 200  # streams or chunks
 class Upkeep:
     """Its methods are for when no entry is pending."""
 
-    def __init__(self, config: StateConfig, journal: Journal, members: Mapping[str, Member]) -> None:
-        self._config, self._journal, self._members = config, journal, members
+    def __init__(self, config: StateConfig, journal: Journal, streams: Mapping[str, RunningStream]) -> None:
+        self._config, self._journal, self._streams = config, journal, streams
         self._limit = config.journal_mb * 1e6
         self._tail_weight = min(_TAIL_WEIGHT, self._limit / 200)
         self._tail_age = min(_TAIL_AGE, config.retention / 10)
         journal.chunk_weight = int(min(journal.chunk_weight, self._tail_weight / 4)) + 1
         self._trimmed = journal.oldest()
         self._began = self._allowed = time.monotonic()  # the latter: when the next snapshot may be written
-        self._ranked: list[Member] = []
+        self._ranked: list[RunningStream] = []
         self._reviewed = -math.inf
 
     def tidy(self) -> None:
@@ -56,41 +56,42 @@ class Upkeep:
     def _snapshot_in_turn(self) -> None:
         """The streams with the most work to lose go first."""
         now = time.monotonic()
-        if now - self._reviewed > max(1.0, len(self._members) / 400):
+        if now - self._reviewed > max(1.0, len(self._streams) / 400):
             self._reviewed = now
-            ranked = sorted((m for m in self._members.values() if _debt(m)), key=_debt, reverse=True)
+            ranked = sorted((each for each in self._streams.values() if _debt(each)), key=_debt, reverse=True)
             excess, self._ranked = sum(map(_debt, ranked)) - _DEBT, []
-            for member in ranked:
-                unsaved_history = member.config.history and member.snapshot_row is None
-                if excess > 0 or unsaved_history or now - max(member.snapshot_time, self._began) > _SNAPSHOT_AGE:
-                    self._ranked.append(member)
-                    excess -= _debt(member)
+            for stream in ranked:
+                unsaved_history = stream.config.history and stream.snapshots.row is None
+                overdue = now - max(stream.snapshots.last_attempt, self._began) > _SNAPSHOT_AGE
+                if excess > 0 or unsaved_history or overdue:
+                    self._ranked.append(stream)
+                    excess -= _debt(stream)
             self._ranked.reverse()
         while self._ranked and now >= self._allowed and time.monotonic() - now < 0.02:
             size = self.snapshot([self._ranked.pop()])
             self._allowed = max(self._allowed, now - 1.0) + size / (self._config.snapshot_mb_per_s * 1e6)
 
-    def snapshot(self, members: Iterable[Member]) -> int:
+    def snapshot(self, streams: Iterable[RunningStream]) -> int:
         """Gives the bytes written. A stream is passed over until its last snapshot can stand in for the one before."""
         dumps = []
-        for member in members:
-            runner = member.idle_runner()
-            if runner and runner.debt and member.covered == member.snapshot and not member.retired:
-                member.snapshot_time = time.monotonic()
+        for stream in streams:
+            runner = stream.idle_runner()
+            if runner and runner.debt and stream.covered == stream.snapshots.latest and not stream.retired:
+                stream.snapshots.attempted()
                 try:
-                    dumps.append((member, runner, pack(runner.dump())))
+                    dumps.append((stream, runner, pack(runner.dump())))
                 except Exception as error:
                     runner.debt = 0.0
-                    log.error("%s: cannot take a snapshot: %s", member.name, describe_failure(error))
+                    log.error("%s: cannot take a snapshot: %s", stream.name, describe_failure(error))
         if not dumps:
             return 0
         with self._journal.transaction():
             rows = [
-                save_snapshot(self._journal.db, member.name, runner.position, packed, member.snapshot_row)
-                for member, runner, packed in dumps
+                save_snapshot(self._journal.db, stream.name, runner.position, packed, stream.snapshots.row)
+                for stream, runner, packed in dumps
             ]
-        for (member, runner, _), row in zip(dumps, rows, strict=True):
-            member.fallback, member.snapshot, member.snapshot_row = member.snapshot, runner.position, row
+        for (stream, runner, _), row in zip(dumps, rows, strict=True):
+            stream.snapshots.saved(row, runner.position)
             runner.debt = 0.0
         return sum(len(packed) for *_, packed in dumps)
 
@@ -103,9 +104,9 @@ class Upkeep:
         for row, name, position, uptime, length in cursor:
             if uptime > expiry and size <= 0.9 * self._limit:
                 break
-            member = self._members.get(name)
-            if member and not member.failure and position > member.covered:
-                unsaved[name] = member
+            stream = self._streams.get(name)
+            if stream and not stream.failure and position > stream.covered:
+                unsaved[name] = stream
                 if size <= self._limit:
                     continue
             doomed.append((row,))
@@ -126,11 +127,11 @@ class Upkeep:
         journal.commit()
         journal.settle([journal.logs[name] for name in journal.unsettled])
         journal.trim()
-        ranked = sorted(self._members.values(), key=_debt, reverse=True)
+        ranked = sorted(self._streams.values(), key=_debt, reverse=True)
         for start in range(0, len(ranked), 20):
             if time.monotonic() < deadline:
                 self.snapshot(ranked[start : start + 20])
 
 
-def _debt(member: Member) -> float:
-    return member.runner.debt if member.runner else 0.0
+def _debt(stream: RunningStream) -> float:
+    return stream.runner.debt if stream.runner else 0.0

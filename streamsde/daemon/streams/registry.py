@@ -14,7 +14,7 @@ from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.topics import captures, fill, is_filter
 from streamsde.daemon.names import is_own
 from streamsde.daemon.streams.intake import Signal, signals_of
-from streamsde.daemon.streams.member import Member
+from streamsde.daemon.streams.running import RunningStream
 from streamsde.errors import UsageError
 from streamsde.ingest.discovery import Scout, distinct_name, stream_name
 from streamsde.ingest.formats import find_format
@@ -24,7 +24,7 @@ from streamsde.store.journal import Journal
 from streamsde.store.shards import WHOLE, Shard
 
 AnySource = TypeVar("AnySource", bound=Source)
-Taps: TypeAlias = list[tuple[Member, list[Signal]]]
+Taps: TypeAlias = list[tuple[RunningStream, list[Signal]]]
 
 _MOST_TOPICS = 50_000  # whose routes are remembered
 
@@ -51,10 +51,10 @@ class Route(Struct):
     shapes: list[int] = []  # of the last messages explored
 
 
-class Roster:
-    def __init__(self, journal: Journal, on_add: Callable[[Member], None], shard: Shard) -> None:
+class StreamRegistry:
+    def __init__(self, journal: Journal, on_add: Callable[[RunningStream], None], shard: Shard) -> None:
         self._journal, self._on_add, self.shard = journal, on_add, shard
-        self.members: dict[str, Member] = {}
+        self.streams: dict[str, RunningStream] = {}
         self.problem: str | None = None  # a limit has been reached
         self.configure(Config())
 
@@ -64,15 +64,15 @@ class Roster:
         self._templates = {name: stream for name, stream in config.streams.items() if _is_template(stream)}
         self._template_inputs = {u.topic for each in self._templates.values() for u in each.inputs.values() if u.topic}
         self._standing: dict[str, Message] = {}  # the last message on each topic of those
-        self._exact: dict[str, list[tuple[Member, Signal]]] = defaultdict(list)
-        self._filters: dict[str, list[tuple[Member, Signal]]] = defaultdict(list)
+        self._exact: dict[str, list[tuple[RunningStream, Signal]]] = defaultdict(list)
+        self._filters: dict[str, list[tuple[RunningStream, Signal]]] = defaultdict(list)
         self._routes: dict[str, Route] = {}
         self._origins: set[bytes] = set()
         self._sources: set[tuple[str | None, ...]] = set()
         self._ceded: dict[str, list[Source]] = {}  # by topic: the sensors of other shards' streams
         self._made: Counter[type] = Counter()
-        before = dict(self.members)
-        self.members.clear()
+        before = dict(self.streams)
+        self.streams.clear()
         for name, stream in config.streams.items():
             if name in self._templates:
                 continue
@@ -81,13 +81,14 @@ class Roster:
             else:
                 self._cede(stream)
         for name, stored in list(self._journal.logs.items()):
-            if stored.origin and name not in self.members:
+            if stored.origin and name not in self.streams:
                 origin = json.decode(stored.origin, type=Matched | Found)
                 if (made := self._stream_for(origin)) and self._has_room(origin):
                     self._enrol(name, made, before, origin)
-        for name, member in before.items():
-            member.retired = self.members.get(name) is not member
-        sensors = (sensor for member in self.members.values() for sensor in member.config.sensors().values())
+        for name, running in before.items():
+            if self.streams.get(name) is not running:
+                running.retire()
+        sensors = (sensor for running in self.streams.values() for sensor in running.config.sensors().values())
         self._scout = Scout(chain(sensors, *self._ceded.values()))
 
     def _cede(self, stream: StreamConfig) -> None:
@@ -98,21 +99,21 @@ class Roster:
             self._routes.pop(sensor.topic, None)
 
     def _enrol(
-        self, name: str, config: StreamConfig, before: dict[str, Member], origin: Matched | Found | None = None
+        self, name: str, config: StreamConfig, before: dict[str, RunningStream], origin: Matched | Found | None = None
     ) -> None:
-        member = before.get(name)
+        running = before.get(name)
         encoded = json.encode(origin) if origin else b""
-        if not member or member.config != config or member.failure:
-            member = Member(config, self._journal.log(name, encoded))
-            self._on_add(member)
-        self.members[name] = member
+        if not running or running.config != config or running.failure:
+            running = RunningStream(config, self._journal.log(name, encoded))
+            self._on_add(running)
+        self.streams[name] = running
         self._origins.add(encoded)
         self._made[type(origin)] += 1
-        for signal in member.intake.signals:
+        for signal in running.intake.signals:
             if not signal.is_input:
                 self._sources.add(_essence(signal.reader.source))
             for topic in signal.reader.topics:
-                (self._filters if is_filter(topic) else self._exact)[topic].append((member, signal))
+                (self._filters if is_filter(topic) else self._exact)[topic].append((running, signal))
         self._routes.clear()
 
     def _stream_for(self, origin: Matched | Found) -> StreamConfig | None:
@@ -143,7 +144,7 @@ class Roster:
             log.warning("%s", self.problem)
         return False
 
-    def _adopt(self, name: str, origin: Matched | Found) -> Member | None:
+    def _adopt(self, name: str, origin: Matched | Found) -> RunningStream | None:
         if not self.shard.owns(name):
             if isinstance(origin, Found) and (theirs := self._stream_for(origin)):
                 self._cede(theirs)
@@ -155,7 +156,7 @@ class Roster:
             name = distinct_name(name, encoded, [name])
         self._enrol(name, stream, {}, origin)
         log.info("new stream %s, from %.200s", name, stream.topic or "several topics")
-        return self.members[name]
+        return self.streams[name]
 
     def taps(self, message: Message) -> Taps:
         """The streams that read a message, with their signals on its topic. New streams are made on the way."""
@@ -170,16 +171,16 @@ class Roster:
         route = Route([], False)
         if not is_own(topic, self._config.publish.prefix):
             for name, captured in self._matches(topic) if may_adopt else ():
-                if member := self._adopt(stream_name(name, *captured), Matched(name, tuple(captured))):
-                    for signal in member.intake.signals:
+                if running := self._adopt(stream_name(name, *captured), Matched(name, tuple(captured))):
+                    for signal in running.intake.signals:
                         if signal.is_input and (earlier := self._standing.get(signal.reader.source.topic)):
-                            member.intake.take([signal], earlier)
+                            running.intake.take([signal], earlier)
             listeners = list(self._exact.get(topic, ()))
             for pattern, more in self._filters.items():
                 listeners += more if captures(pattern, topic) is not None else ()
-            signals: dict[Member, list[Signal]] = {}
-            for member, signal in sorted(dict.fromkeys(listeners), key=lambda listener: not listener[1].is_input):
-                signals.setdefault(member, []).append(signal)
+            signals: dict[RunningStream, list[Signal]] = {}
+            for running, signal in sorted(dict.fromkeys(listeners), key=lambda listener: not listener[1].is_input):
+                signals.setdefault(running, []).append(signal)
             shared = any(captures(pattern, topic) is not None for pattern in self._template_inputs)
             sources = [signal.reader.source for _, signal in listeners]
             sources += chain(self._ceded.get(topic, ()), self._matched(topic))
@@ -221,9 +222,9 @@ class Roster:
             return False
         for signal in signals:
             source = {key: value for key, value in to_table(signal.source).items() if value is not None}
-            if member := self._adopt(signal.name, Found(source, signal.unit)):
+            if running := self._adopt(signal.name, Found(source, signal.unit)):
                 for earlier in held:
-                    member.intake.take(member.intake.signals, cast(Message, earlier))
+                    running.intake.take(running.intake.signals, cast(Message, earlier))
         return bool(signals)
 
 

@@ -2,23 +2,35 @@
 
 import math
 from contextlib import suppress
+from importlib.metadata import distribution
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from streamsde.config.file import Config
 from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.errors import StreamsdeError, UsageError
+from streamsde.settings import from_table
 
 _READINGS = 300
-_SLOW = 0.02  # seconds; after three such steps in a row, the rehearsal would only keep other streams waiting
+_SLOW = 0.02  # seconds; after three such steps in a row, going on would only keep other streams waiting
 
 
 def model_key(config: StreamConfig) -> str:
     return repr((config.model, list(config.inputs), list(config.outputs)))
 
 
-def rehearse(config: Config) -> dict[str, float]:
+def built_in_streams() -> dict[str, StreamConfig]:
+    """Streams that reach every kernel: each built-in model as it comes, and in each form with kernels of its own."""
+    kinds = sorted(distribution("streamsde").entry_points.select(group="streamsde.models").names)
+    models: dict[str, dict[str, Any]] = {kind: {"kind": kind} for kind in kinds}
+    models["gp-drift with states"] = {"kind": "gp-drift", "states": {"x": {"known": "u", "terms": [{"over": ["x"]}]}}}
+    stream = {"inputs": {"u": {}}, "thresholds": {"high": {"above": 1.0}}}
+    return {name: from_table(stream | {"model": model}, StreamConfig) for name, model in models.items()}
+
+
+def precompile(config: Config) -> dict[str, float]:
     """The seconds that a reading takes, by `model_key`. Raises `UsageError` for a stream that cannot be built."""
     streams = config.streams | ({"": StreamConfig()} if config.discovery.topics else {})
     costs = {}
@@ -26,7 +38,7 @@ def rehearse(config: Config) -> dict[str, float]:
         if (key := model_key(stream)) not in costs:
             costs[key] = 0.0
             try:
-                costs[key] = _rehearse(name, stream)
+                costs[key] = _seconds_per_reading(name, stream)
             except StreamsdeError as error:
                 raise UsageError(f"streams.{name}: {error}".replace(f"streams.{name}: streams.", "streams.")) from error
             except Exception:  # a plugin's fault is reported by its own streams
@@ -34,7 +46,7 @@ def rehearse(config: Config) -> dict[str, float]:
     return costs
 
 
-def _rehearse(name: str, config: StreamConfig) -> float:
+def _seconds_per_reading(name: str, config: StreamConfig) -> float:
     from numba.core.event import install_timer
 
     stream, random, steps = open_stream(name, config), np.random.default_rng(0), [0.0, 0.0]
