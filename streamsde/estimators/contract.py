@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias, runtime_checkable
 
 from streamsde.arrays import Matrix, Vector
+from streamsde.revision import source_revision
 from streamsde.settings import Settings
 
 Band: TypeAlias = tuple[float, float, float, float]  # of a reading: mean, sd, and the 2.5% and 97.5% points
@@ -48,6 +49,33 @@ class Estimator(Protocol):
         """Continue bit for bit from a dump of the same model, inputs and outputs. The horizons may have changed."""
 
 
+@runtime_checkable
+class HasPosterior(Protocol):
+    """Optional. What such an estimator has learned outlasts any change of its code, exactly."""
+
+    def posterior(self) -> dict[str, Any]:
+        """All that has been learned, and the present state, as plain data named in the method's own terms."""
+
+    def adopt(self, posterior: dict[str, Any]) -> None:
+        """On a new estimator with the same settings: continue from a posterior, which any release may have given."""
+
+
+@runtime_checkable
+class LearnsFromPast(Protocol):
+    """Optional, for an estimator that makes use of more than the recent readings when it is rebuilt.
+
+    The engine calls `recall` and `preview` on a new estimator, and then gives it the recent readings in the usual way.
+    """
+
+    wants_rebuild: bool  # set it to be replaced by a new estimator that learns the past again
+
+    def recall(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
+        """Learn the older past, each entry of which is the mean of `counts` readings. It may be empty."""
+
+    def preview(self, times: Vector, values: Vector) -> None:
+        """See the readings that are about to be given, to choose such things as a sampling interval."""
+
+
 @dataclass(frozen=True)
 class Setup:
     """What an estimator is told of its stream."""
@@ -56,6 +84,7 @@ class Setup:
     outputs: tuple[str, ...] = ()  # empty for a stream with one, unnamed sensor
     horizons: int = 2  # how many each forecast asks for
     seed: int = 0
+    timezone: str | None = None  # the zone that the stream's schedules follow, as the config names it
 
 
 class Model(Settings, frozen=True, kw_only=True):
@@ -70,3 +99,10 @@ class Model(Settings, frozen=True, kw_only=True):
     def build_joint(self, setup: Setup) -> Sequence[Estimator] | None:
         """One estimator for each output, all sharing a state; or None if each sensor is learned on its own."""
         return None
+
+    def revision(self) -> str:
+        """A dump is loaded only by the revision that made it. Under any other, the estimator is rebuilt.
+
+        A built-in model's follows from its source code. A plugin's never changes, unless it says so here.
+        """
+        return source_revision("estimators") if type(self).__module__.startswith("streamsde.") else ""

@@ -11,6 +11,21 @@ from streamsde.estimators.contract import Band, Estimate, Estimator, Model, Setu
 
 _MEMORY = 200  # readings
 
+# The stored name of each part of the posterior, and the field that holds it.
+_POSTERIOR = {
+    "time": "time",
+    "mean": "mean",
+    "variance": "variance",
+    "noise_variance": "noise",
+    "diffusion": "diffusion",
+    "changes": "changes",
+    "mean_square_change": "square",
+    "mean_product_of_changes": "product",
+    "last_time": "last_time",
+    "last_value": "last_value",
+    "last_change": "last_change",
+}
+
 
 class Level(Model, frozen=True, kw_only=True):
     """Follows the signal's level, and forecasts that it stays."""
@@ -78,6 +93,15 @@ class LevelFilter(Struct):
     def restart(self) -> None:
         self.time = self.mean = self.last_time = math.nan
         self.last_change = 0.0
+
+    def posterior(self) -> dict[str, Any]:
+        named = {name: getattr(self, field) for name, field in _POSTERIOR.items()}
+        return named | {"interval": self.cadence.interval}
+
+    def adopt(self, posterior: dict[str, Any]) -> None:
+        for name, field in _POSTERIOR.items():
+            setattr(self, field, posterior[name])
+        self.cadence.add(posterior["interval"])
 
     def describe(self) -> dict[str, Any]:
         return {"noise_sd": math.sqrt(self.noise)}
