@@ -90,7 +90,7 @@ def _module_digest(name: str) -> str:
     module = sys.modules[name]
     constants = {key: value for key, value in vars(module).items() if key.isupper() and _is_numeric(value)}
     file = getattr(module, "__file__", None)
-    return _digest((file and Path(file).read_bytes(), constants))
+    return _digest((name, file and Path(file).read_bytes(), constants))  # a struct is known by its module's name
 
 
 def _is_numeric(value: object) -> bool:
