@@ -7,7 +7,7 @@ from datetime import datetime
 import jmespath
 import msgpack
 
-from streamsde.ingest.discovery import Scout
+from streamsde.ingest.discovery import SignalFinder
 from streamsde.ingest.payload import Payload
 from streamsde.ingest.reader import Reader
 from streamsde.ingest.source import Source
@@ -60,7 +60,7 @@ def by_hand(options):
 
 def row(name, content, options):
     data = content if isinstance(content, bytes) else json.dumps(content).encode()
-    read, peer, hear = Reader(Source(**options)).read, by_hand(options), Scout().hear
+    read, peer, hear = Reader(Source(**options)).read, by_hand(options), SignalFinder().hear
     count = len(read(Payload("lab/a", data, NOW)))
     ours = microseconds(lambda: read(Payload("lab/a", data, NOW))) / count
     theirs = "" if "format" in options else f"{microseconds(lambda: peer(data)) / count:.2f}"

@@ -15,6 +15,7 @@ _FLAGS = {
     "time_format": ("PATTERN", "a strptime pattern, for a time that is neither ISO nor an epoch"),
     "uptime": ("UNIT", "the time counts s, ms, us or ns from the device's start"),
     "decimal": ("MARK", "the decimal mark of numbers sent as text, . or ,"),
+    "unit": ("UNIT", "convert a reading that comes with another unit to this one"),
     "topic": ("TOPIC", "the payload's topic, for a format that needs it"),
 }
 
@@ -44,16 +45,14 @@ def run(arguments: argparse.Namespace) -> None:
     except Malformed as error:
         readings, problem = list(error.rest), str(error)
     for stamp, value in readings:
-        if stamp is None or not is_bad_time(stamp, payload.arrival):
+        if stamp is None and reader.time_problem:
+            problem = problem or f"{reader.time_problem}; the daemon takes the arrival time, unless --uptime is set"
+        elif stamp is None or not is_bad_time(stamp, payload.arrival):
             print(msgspec.json.format(msgspec.json.encode({"time": stamp, "value": value}), indent=0).decode())
         elif math.isnan(stamp):
             problem = problem or reader.time_problem
-        elif stamp > payload.arrival:
-            problem = problem or f"the time {stamp:.0f} is in the future; check the device's clock, and --timezone"
         else:
-            problem = (
-                problem or f"the time {stamp:.0f} is before 2000: the device's clock is unset, or it needs --uptime"
-            )
+            problem = problem or f"the time {stamp:.0f} is in the future; check the device's clock, and --timezone"
     if problem:
         raise Malformed(problem)
     if not readings:

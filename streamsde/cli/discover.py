@@ -12,7 +12,7 @@ from streamsde.errors import StreamsdeError, UsageError
 
 if TYPE_CHECKING:
     from streamsde.config.service import BrokerConfig
-    from streamsde.ingest.discovery.census import Census
+    from streamsde.ingest.discovery.inventory import Inventory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     from streamsde.config.file import Config, load_config
     from streamsde.config.overrides import overridden
     from streamsde.config.service import DiscoveryConfig
-    from streamsde.ingest.discovery.census import Census
+    from streamsde.ingest.discovery.inventory import Inventory
 
     duration = parse_duration(arguments.duration)
     topics = DiscoveryConfig(topics=tuple(arguments.topics)).topics
@@ -40,16 +40,16 @@ def run(arguments: argparse.Namespace) -> None:
     broker = overridden(config.broker, arguments.broker)
     if broker.embedded:
         raise UsageError("an embedded broker runs inside a daemon; give its address, as --broker mqtt://127.0.0.1:1883")
-    census = Census()
-    _listen(broker, topics, duration, census)
-    _show(census)
-    if not census.tallies:
-        heard = f"none of {census.messages} messages held a signal" if census.messages else "no message came"
+    inventory = Inventory()
+    _listen(broker, topics, duration, inventory)
+    _show(inventory)
+    if not inventory.entries:
+        heard = f"none of {inventory.messages} messages held a signal" if inventory.messages else "no message came"
         raise StreamsdeError(f"{heard} on {', '.join(topics)}; check the topics, or listen longer with --duration")
-    sys.stdout.buffer.write(draft_config(without_secrets(written.broker, arguments.broker), census).encode())
+    sys.stdout.buffer.write(draft_config(without_secrets(written.broker, arguments.broker), inventory).encode())
 
 
-def _listen(broker: "BrokerConfig", topics: tuple[str, ...], duration: float, census: "Census") -> None:
+def _listen(broker: "BrokerConfig", topics: tuple[str, ...], duration: float, inventory: "Inventory") -> None:
     from rich.console import Console
 
     from streamsde.daemon.mqtt.listen import listen
@@ -63,15 +63,15 @@ def _listen(broker: "BrokerConfig", topics: tuple[str, ...], duration: float, ce
             print(
                 f"Listening to {broker.address()} for {format_duration(duration)}; Ctrl-C ends sooner.", file=sys.stderr
             )
-        status.update(f"{len(census.tallies)} signals in {census.messages} messages")
+        status.update(f"{len(inventory.entries)} signals in {inventory.messages} messages")
         return time.monotonic() < end
 
     with Console(stderr=True).status("connecting") as status, suppress(KeyboardInterrupt):
-        listen(broker, topics, census.hear, go_on)
-    census.conclude()
+        listen(broker, topics, inventory.hear, go_on)
+    inventory.conclude()
 
 
-def _show(census: "Census") -> None:
+def _show(inventory: "Inventory") -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -80,12 +80,12 @@ def _show(census: "Census") -> None:
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     numbers = (Column(title, justify="right", no_wrap=True) for title in ("Readings", "Latest"))
     table = Table(Column("Stream", overflow="fold"), *numbers, "Unit", "Clock", box=None, pad_edge=False)
-    for name, tally in sorted(census.tallies.items()):
-        clock = "device" if tally.is_stamped else "arrival"
-        table.add_row(name, str(tally.count), f"{tally.latest:.6g}", tally.signal.unit, clock)
-    if census.tallies:
+    for name, entry in sorted(inventory.entries.items()):
+        clock = "device" if entry.is_stamped else "arrival"
+        table.add_row(name, str(entry.count), f"{entry.latest:.6g}", entry.signal.unit, clock)
+    if inventory.entries:
         console.print(table)
-    for topic, reason in sorted(census.others.items()):
+    for topic, reason in sorted(inventory.others.items()):
         console.print(f"No signal on {quoted(topic[:200])}: {reason}", style="dim", soft_wrap=True)
-    if census.overflowed:
-        console.print(f"The search stopped at {len(census.tallies)} signals; name narrower topics to see the rest.")
+    if inventory.overflowed:
+        console.print(f"The search stopped at {len(inventory.entries)} signals; name narrower topics to see the rest.")

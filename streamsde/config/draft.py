@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from msgspec import structs
 
 from streamsde.config.service import BrokerConfig
-from streamsde.ingest.discovery.census import Census
+from streamsde.ingest.discovery.inventory import Inventory
 from streamsde.ingest.source import Source
 from streamsde.settings import Settings, to_table
 
@@ -34,24 +34,24 @@ def without_secrets(broker: BrokerConfig, url: str | None) -> BrokerConfig:
     return structs.replace(broker, url=url, username=username, password=password, client_id=None)
 
 
-def draft_config(broker: BrokerConfig, census: Census) -> str:
+def draft_config(broker: BrokerConfig, inventory: Inventory) -> str:
     lines = [_HEAD, "[broker]", *_settings(broker, BrokerConfig(), always="url")]
-    for name, tally in sorted(census.tallies.items()):
-        source, unit = tally.signal.source, tally.signal.unit
-        latest = f"{tally.latest:.6g} {unit or ''}".strip()
+    for name, entry in sorted(inventory.entries.items()):
+        source, unit = entry.signal.source, entry.signal.unit
+        latest = f"{entry.latest:.6g} {unit or ''}".strip()
         lines += [
             "",
-            f"# Readings heard: {tally.count}. The latest: {latest}.",
+            f"# Readings heard: {entry.count}. The latest: {latest}.",
             f"[streams.{_key(name)}]",
             *_settings(source, Source(), always="topic"),
         ]
         if unit:
             lines.append(f"unit = {quoted(unit)}")
-        if source.value and not tally.is_stamped and not tally.reader.format.time:
+        if source.value and not entry.is_stamped and not entry.reader.format.time:
             lines.append("# Readings take their arrival time. To use the device's clock, set time (and timezone).")
-    if census.others:
+    if inventory.others:
         lines += ["", "# Heard, with no signal:"]
-        lines += [f"#   {quoted(topic[:200])}: {reason}" for topic, reason in sorted(census.others.items())]
+        lines += [f"#   {quoted(topic[:200])}: {reason}" for topic, reason in sorted(inventory.others.items())]
     return "\n".join(lines) + "\n"
 
 

@@ -27,7 +27,6 @@ class OutputConfig(Source, frozen=True, kw_only=True):
 
     range: tuple[float, float] | None = None
     thresholds: dict[str, Threshold] = {}
-    unit: str | None = None
 
 
 class StreamConfig(OutputConfig, frozen=True, kw_only=True):
@@ -53,8 +52,9 @@ class StreamConfig(OutputConfig, frozen=True, kw_only=True):
 
     def input_sources(self) -> dict[str, InputConfig]:
         """Each input; one in the stream's own payloads is read as they are, by default under its own name."""
+        host = structs.replace(self, unit=None) if self.inputs else self  # the unit is the readings' alone
         return {
-            name: source if source.topic else _inherit(structs.replace(source, value=source.value or f'"{name}"'), self)
+            name: source if source.topic else _inherit(structs.replace(source, value=source.value or f'"{name}"'), host)
             for name, source in self.inputs.items()
         }
 

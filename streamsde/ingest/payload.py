@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from streamsde.errors import StreamsdeError
-
-if TYPE_CHECKING:
-    from streamsde.ingest.formats import Format
 
 MAX_BYTES = 16 * 2**20
 MAX_RECORDS = 500_000
@@ -23,16 +20,23 @@ class Malformed(StreamsdeError):
         self.count = count  # of the readings lost, as far as can be told
 
 
+class Parser(Protocol):
+    def parse(self, payload: "Payload") -> Any: ...
+
+
 class Payload:
     __slots__ = ("_parsed", "arrival", "data", "topic")
+
+    retained: bool = False  # the broker kept it for new subscribers
+    queued: bool = False  # it waited at the broker
 
     def __init__(self, topic: str, data: bytes, arrival: float) -> None:
         self.topic = topic
         self.data = data
         self.arrival = arrival
-        self._parsed: dict[Format, tuple[Any, str | None]] = {}
+        self._parsed: dict[Parser, tuple[Any, str | None]] = {}
 
-    def parsed(self, format: "Format") -> tuple[Any, str | None]:
+    def parsed(self, format: Parser) -> tuple[Any, str | None]:
         """The document, which readers share and must not change, and what is wrong with the payload, if anything."""
         if format in self._parsed:
             return self._parsed[format]

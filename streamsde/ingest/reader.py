@@ -1,29 +1,37 @@
 """One signal's readings, from each payload on its topic."""
 
 import math
+import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
 from streamsde.errors import UsageError
 from streamsde.ingest import paths
+from streamsde.ingest.availability import Availability
+from streamsde.ingest.clocks import YEAR_2000, LocalClock, UnsetClock, UptimeClock
 from streamsde.ingest.formats import Format, find_format
 from streamsde.ingest.paths import ABSENT
 from streamsde.ingest.payload import Malformed, Payload, Records, check_count
 from streamsde.ingest.source import Source
-from streamsde.ingest.times import PER_SECOND, LocalClock, UptimeClock, find_zone, parse_stamp, ticks_per_second
-from streamsde.ingest.values import number_and_unit, prefix_ratio, to_number
+from streamsde.ingest.times import PER_SECOND, find_zone, parse_stamp, ticks_per_second
+from streamsde.ingest.units import Converter
+from streamsde.ingest.values import number_and_unit, to_number
 
 Reading = tuple[float | None, float]  # time (None if unstamped, NaN if unreadable) and value (NaN if missing)
+
+_TASMOTA_UNITS = {"Temperature": "TempUnit", "DewPoint": "TempUnit", "Pressure": "PressureUnit"}
 
 
 class Reader:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.format = find_format(source.format)
-        self.topics = self.format.topics(source.topic)  # every message on these is for `read`
+        self.availability = Availability(source, self.format)
+        self.topics = self.format.topics(source.topic)  # `read` takes these, and `availability.topics`
         self.changed = False  # `dump` has something new; whoever stores it clears this
-        self.time_problem = ""  # why the last unreadable time was so
+        self.time_problem = ""  # why the last time that could not be used was not
         self._value_path = source.value or self.format.value
         self._time_path = source.time or self.format.time
         if source.uptime and not self._time_path:
@@ -37,12 +45,34 @@ class Reader:
         self._may_mix = bool(self.format.labels) and not source.where and not source.each
         self._plain_epochs = () if source.uptime or source.time_format else (float, int)
         self._memory: Any = None
-        self._unit = ""  # that came with the first reading
+        self._converter = Converter(source.unit)
+        self._unit_field = _unit_field(self._value_path, self.format)
+        self._unset = UnsetClock()
         self._local = LocalClock(find_zone(source.timezone))
         self._uptime = UptimeClock() if source.uptime else None
 
+    @property
+    def unit(self) -> str | None:
+        """That of the readings which `read` gives: the source's, or else the first that the device named."""
+        return self._converter.unit
+
     def read(self, payload: Payload) -> list[Reading]:
         """The readings in a payload: none if it is about something else. Raises `Malformed`, with the readable rest."""
+        if not (availability := self.availability).topics:
+            return self._readings(payload)
+        try:
+            if payload.topic in availability.topics:
+                availability.hear(payload)
+                if payload.topic not in self.topics:
+                    return []
+            if readings := self._readings(payload):
+                availability.hear_readings(payload, [time for time, _ in readings])
+            return readings
+        finally:
+            self.changed |= availability.changed
+            availability.changed = False
+
+    def _readings(self, payload: Payload) -> list[Reading]:
         document, problem = payload.parsed(self.format)
         if type(document) is str and self._value_path:
             self._refuse_garbage(document)
@@ -60,11 +90,12 @@ class Reader:
                 if where and not where(record):
                     continue
                 value = get_value(record)
-                if type(value) is not float or value - value:  # the second holds for NaN and infinity
+                unit = self._unit_field(record) if self._unit_field else None
+                if unit or type(value) is not float or value - value:  # the last holds for NaN and infinity
                     if type(value) is list and type(stamps := self._stamps(record)) is list:
-                        problem = self._read_columns(stamps, value, payload.arrival, readings) or problem
+                        problem = self._read_columns(stamps, value, unit, payload.arrival, readings) or problem
                         continue
-                    value = self._number(value)
+                    value = self._number(value, unit)
             except ABSENT:
                 continue
             except Malformed as error:
@@ -75,7 +106,7 @@ class Reader:
                     time = get_time(record)
                 except (*ABSENT, Malformed):
                     time = None
-                if type(time) in plain_epochs and 0 < time < 1e13:  # seconds or milliseconds
+                if type(time) in plain_epochs and not self._unset.count and _is_epoch(time):
                     time /= ticks_per_second(time)
                 else:
                     time = self._seconds(time, record, payload.arrival)
@@ -88,6 +119,8 @@ class Reader:
 
     def why_nothing(self, payload: Payload) -> str:
         """Why `read` found no reading in a payload, in words that lead to the fix."""
+        if payload.topic in self.availability.topics and payload.topic not in self.topics:
+            return ""
         document, problem = payload.parsed(self.format)
         try:
             document = self._recall(payload.topic, document, keep=False)
@@ -99,7 +132,9 @@ class Reader:
         """What the reader has learned of its device: aliases and the like, and how its clock runs. Often nothing."""
         state = {
             "memory": self._memory,
-            "unit": self._unit,
+            "unit": self._converter.first,
+            "availability": self.availability.dump(),
+            "unset": self._unset.count,
             "local": self._local.was_ambiguous and self._local.recent,
             "uptime": self._uptime and [self._uptime.boot, self._uptime.uptime],
         }
@@ -107,7 +142,9 @@ class Reader:
 
     def load(self, state: dict[str, Any]) -> None:
         self._memory = state.get("memory")
-        self._unit = state.get("unit", "")
+        self._converter.first = state.get("unit", "")
+        self.availability.load(state.get("availability", {}))
+        self._unset.count = state.get("unset", 0.0)
         self._local.recent = list(state.get("local", ()))
         if self._uptime and "uptime" in state:
             self._uptime.boot, self._uptime.uptime = state["uptime"]
@@ -134,7 +171,9 @@ class Reader:
             return (found,) if found else ()
         raise Malformed(f"each: {self.source.each} is not a list of records")
 
-    def _read_columns(self, stamps: list[Any], values: list[Any], arrival: float, into: list[Reading]) -> str | None:
+    def _read_columns(
+        self, stamps: list[Any], values: list[Any], unit: Any, arrival: float, into: list[Reading]
+    ) -> str | None:
         """Read a batch sent as a list of times and a list of values, and give what is wrong with it, if anything."""
         check_count(len(values))
         if len(stamps) != len(values):
@@ -142,7 +181,7 @@ class Reader:
         problem = None
         for stamp, value in zip(stamps, values, strict=True):
             try:
-                into.append((self._seconds(stamp, {}, arrival), self._number(value)))
+                into.append((self._seconds(stamp, {}, arrival), self._number(value, unit)))
             except Malformed as error:
                 problem = str(error)
         return problem
@@ -171,8 +210,8 @@ class Reader:
                 example = f", such as {paths.spell(steps)} == {paths.literal(label):.80}" if steps else ""
                 raise Malformed(f"the payload holds several sensors; choose one with where{example}")
 
-    def _number(self, value: Any) -> float:
-        if type(value) is int and -1e18 < value < 1e18:
+    def _number(self, value: Any, stated_unit: Any) -> float:
+        if not stated_unit and type(value) is int and -1e18 < value < 1e18:
             return float(value)
         if isinstance(value, dict | list):
             fix = "set value to one of" if not self._value_path else f"{self._value_path} holds"
@@ -180,12 +219,14 @@ class Reader:
             raise Malformed(f"there is no single number; {fix} these fields: {_fields([value])}{batch}")
         try:
             number, unit = number_and_unit(value, self.source.decimal) if type(value) is str else (to_number(value), "")
+            unit = unit or (stated_unit[:100] if type(stated_unit) is str else "")
+            if not unit or math.isnan(number):
+                return number
+            first = self._converter.first
+            number = to_number(self._converter.convert(number, unit))
         except ValueError as error:
             raise Malformed(str(error)) from None
-        if unit and unit != self._unit:
-            if ratio := prefix_ratio(unit, self._unit):  # an instrument that has changed its range
-                return to_number(number * ratio)
-            self._unit, self.changed = unit, True
+        self.changed |= self._converter.first != first
         return number
 
     def _seconds(self, stamp: Any, record: Any, arrival: float) -> float | None:
@@ -198,17 +239,28 @@ class Reader:
                 if not (count := to_number(stamp)) >= 0:
                     raise ValueError(f"{stamp!r:.40} is not an uptime")
                 return count / PER_SECOND[self.source.uptime]
-            time = parse_stamp(stamp, self.source.time_format)
-            if isinstance(time, float):
-                return time
-            if time.tzinfo:
-                return time.timestamp()
-            seconds = self._local.place(time, arrival)
-            self.changed |= self._local.was_ambiguous
-            return seconds
+            return self._unless_unset(self._epoch(parse_stamp(stamp, self.source.time_format), arrival), arrival)
         except (ValueError, OverflowError, OSError) as error:
             self.time_problem = str(error)
             return math.nan
+
+    def _epoch(self, time: float | datetime, arrival: float) -> float:
+        if isinstance(time, float):
+            return time
+        if time.tzinfo or time.year < 2000:  # the zone of an unset clock does not matter
+            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        seconds = self._local.place(time, arrival)
+        self.changed |= self._local.was_ambiguous
+        return seconds
+
+    def _unless_unset(self, time: float, arrival: float) -> float | None:
+        """The stamp of a clock that is not set is as good as none."""
+        count = self._unset.count
+        is_unset = self._unset.is_unset(time, arrival)
+        self.changed |= self._unset.count != count
+        if is_unset:
+            self.time_problem = f"the time {time:.0f} is before 2000: the device's clock is unset, or it is an uptime"
+        return None if is_unset else time
 
     def _dated(self, readings: list[Reading], clock: UptimeClock, arrival: float) -> list[Reading]:
         uptimes = [time for time, _ in readings if time is not None and not math.isnan(time)]
@@ -233,6 +285,25 @@ class Reader:
             return f"the field {self._value_path} is absent; the payload is a bare value, so leave value unset"
         batch = '; for a batch, set each = "@"' if type(document) is list and not self._each else ""
         return f"the field {self._value_path} is absent; these are present: {_fields(records)}{batch}"
+
+
+def _is_epoch(count: float) -> bool:
+    """Whether it is a time since 2000, in seconds or milliseconds."""
+    return YEAR_2000 <= count < 1e11 or 1000 * YEAR_2000 <= count < 1e13
+
+
+def _unit_field(value_path: str | None, format: Format) -> paths.Getter | None:
+    """Gives the unit that a record states for its reading: the format's, Tasmota's, or a `unit` beside a `value`."""
+    if not value_path:
+        return None
+    if format.unit:
+        return paths.selector(paths.spell([format.unit])) if value_path == format.value else None
+    parent, dot, key = value_path.rpartition(".")
+    if dot and key in _TASMOTA_UNITS:
+        return paths.selector(_TASMOTA_UNITS[key])
+    if key in ("value", "val", "v", "reading") and re.fullmatch(r'(?:[\w.]|"[^"]*"|\[\d+\])*', parent):
+        return paths.selector(f"{parent}{dot}unit")
+    return None
 
 
 def _whole(record: Any) -> Any:

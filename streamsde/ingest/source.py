@@ -22,10 +22,14 @@ class Source(Settings, frozen=True, kw_only=True):
     time_format: str | None = None  # for `strptime`, where a time is neither ISO nor an epoch
     uptime: Literal["s", "ms", "us", "ns"] | None = None  # `time` counts this unit from the device's start
     decimal: Literal[".", ","] | None = None  # the decimal mark of numbers sent as text
+    unit: str | None = None  # readings that come with another unit are converted to it
+    availability: str | bool | None = None  # the topic on which the device is said to be offline, or false for none
 
     def __post_init__(self) -> None:
+        if self.availability is True or self.availability == self.topic != "":
+            raise UsageError('availability: name a topic of its own, such as "lab/freezer/status", or write false')
         for key, check in _CHECKS.items():
-            if (setting := getattr(self, key)) is not None:
+            if isinstance(setting := getattr(self, key), str):
                 try:
                     check(setting)
                 except UsageError as error:
@@ -51,6 +55,7 @@ def _check_time_format(pattern: str) -> None:
 
 _CHECKS: dict[str, Callable[[str], object]] = {
     "topic": check_topic,
+    "availability": check_topic,
     "format": find_format,
     **dict.fromkeys(("each", "where", "value", "time"), paths.parse),
     "timezone": find_zone,

@@ -4,7 +4,10 @@ import math
 import re
 import reprlib
 import sys
-from functools import lru_cache
+import unicodedata
+from contextlib import suppress
+
+from streamsde.ingest.units import is_known_unit, may_be_unit
 
 MISSING = frozenset(
     {"", "nan", "-nan", "+nan", "inf", "-inf", "+inf", "infinity", "-infinity", "+infinity", "ovf", "-", "--", "---"}
@@ -16,7 +19,6 @@ STATES = {
 }
 WORDS = {**dict.fromkeys(MISSING, math.nan), **STATES}
 
-_PREFIXES = {"p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "c": -2, "": 0, "h": 2, "k": 3, "M": 6, "G": 9}
 _LONGEST = 400  # the largest float, written out in full, fits
 _PADDING = " \t\r\n\0\xa0\ufeff"
 _SPACES = " \xa0\u202f'’"  # between thousands
@@ -27,14 +29,11 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_SYMBOL = (
-    r"(?:[pnuµμmcdhkMG]?(?:[AVWJNKTSFCMLlgmsΩΩh]|Pa|Hz|Wh|Ah|VA|eV|Sv|Bq|Nm|mol)"
-    r"|(?:[°º\ufffd]|deg ?|degrees? ?)[CFKcf]?"
-    r"|(?i:[km]?(?:bar|torr|ohms?|var|lux)|[hk]pa|kwh?|psi[ag]?|atm|pp[mbt]|rpm|rh|ph|lx|lm|db[am]?|(?:mm|in)hg|min|sec"
-    r"|[cm]mh2o|s?[lg]pm|sccm|slm|cfm|ntu|mph|kph|kmh|in|ft|lbs?|oz|gal|rad|cp[sm]|[kmgt]?i?b|[cfv%‰℃℉]))"
-)
-_KNOWN_UNIT = re.compile(rf"/?{_SYMBOL}(?:\^?-?[123]|⁻?[¹²³])?")
-_WORD_UNIT = re.compile(r"(?!(?i:err|fail|fault|invalid|timeout|bad|[ap]m$|[ek]$))[^\W\d_]{1,15}[23]?")
+
+
+def plain(text: str) -> str:
+    """Without padding, and with the usual digits, spaces and minus sign."""
+    return unicodedata.normalize("NFKC", text.replace("º", "°")).replace("−", "-").strip()
 
 
 def to_number(written: object, decimal: str | None = None) -> float:
@@ -58,20 +57,20 @@ def number_and_unit(text: str, decimal: str | None = None) -> tuple[float, str]:
         sign, digits, exponent, unit = match.groups("")
         unit = unit.lstrip()
         is_plain = digits.replace(".", "", decimal != ",").isdigit()
-        fits = not unit or _is_unit(unit, spaced=text[-len(unit) - 1].isspace())
-        if fits and (plain := digits if is_plain else _without_separators(digits, decimal)):
-            return to_number(float(sign + plain + exponent)), unit
+        fits = not unit or is_known_unit(unit) or (text[-len(unit) - 1].isspace() and may_be_unit(unit))
+        if fits and (bare := digits if is_plain else _without_separators(digits, decimal)):
+            return to_number(float(sign + bare + exponent)), unit
     raise ValueError(f"{reprlib.repr(text)} is not a number")
 
 
-@lru_cache(256)
-def prefix_ratio(unit: str, other: str) -> float | None:
-    """How many of `other` make one `unit`, if they differ only by an SI prefix."""
-    for prefix, power in _PREFIXES.items():
-        base = unit.removeprefix(prefix)
-        if base and unit == prefix + base and other.endswith(base) and other.removesuffix(base) in _PREFIXES:
-            return 10.0 ** (power - _PREFIXES[other.removesuffix(base)])
-    return None
+def decimal_marks(text: str) -> str:
+    """The decimal marks with which text is a number: `.` for `0.5`, both for `7` and `1,234`, none for a word."""
+    marks = ""
+    for mark in ".," if text.lower() not in WORDS else "":
+        with suppress(ValueError):
+            number_and_unit(text, mark)
+            marks += mark
+    return marks
 
 
 def _without_separators(digits: str, decimal: str | None) -> str | None:
@@ -83,15 +82,3 @@ def _without_separators(digits: str, decimal: str | None) -> str | None:
                 )
             return re.sub(r"\D", "", match[1]) + "." + (match["fraction"] or "")
     return None
-
-
-@lru_cache(256)
-def is_known_unit(text: str) -> bool:
-    return all(_KNOWN_UNIT.fullmatch(part) for part in re.split(r"(?<=.)[/·*]|(?<=%) ?(?=.)|(?<!deg) ", text))
-
-
-def _is_unit(text: str, spaced: bool) -> bool:
-    """Known symbols may touch the number. After a space, any one word will do that does not report an error."""
-    if is_known_unit(text):
-        return True
-    return spaced and all(_WORD_UNIT.fullmatch(part) or is_known_unit(part) for part in text.split("/"))

@@ -1,3 +1,4 @@
+import random
 import re
 import tomllib
 from datetime import datetime
@@ -12,9 +13,9 @@ from support.payloads import T, payload
 from streamsde.config.draft import draft_config
 from streamsde.config.file import config_from_table
 from streamsde.config.service import BrokerConfig
-from streamsde.ingest.discovery import Scout, signals_in, stream_name, why_no_signal
-from streamsde.ingest.discovery.census import Census
-from streamsde.ingest.discovery.scout import PATIENCE
+from streamsde.ingest.discovery import SignalFinder, signals_in, stream_name, why_no_signal
+from streamsde.ingest.discovery.finder import IDS_TO_DECIDE
+from streamsde.ingest.discovery.inventory import Inventory
 from streamsde.ingest.reader import Reader
 
 
@@ -133,21 +134,43 @@ def test_a_signal_does_not_depend_on_its_neighbours_or_their_order():
     assert alone[0] in signals_in(payload({"y": 5, "x": 2.5, "channel": 2, "model": "m"}))
 
 
-def hear(scout, ids):
-    news = [scout.hear(payload({"id": id, "x": 1.5}, "lab")) for id in ids]
+def test_a_clock_that_is_not_yet_set_is_used_once_it_is():
+    (signal,) = signals_in(payload({"ts": 12, "x": 1}))
+    reader = Reader(signal.source)
+    assert [reader.read(payload({"ts": ts, "x": 1})) for ts in (12, T - 500)] == [[(None, 1)], [(T - 500, 1)]]
+
+
+def test_tasmotas_probes_are_followed_by_their_ids():
+    cold, warm = {"Id": "0316A279D7FF", "Temperature": 4.5}, {"Id": "01212F86C1AA", "Temperature": 37}
+    topic, expected = "tele/a/SENSOR", {"0316a279d7ff": [(None, 4.5)], "01212f86c1aa": [(None, 37)]}
+    signals = signals_in(payload({"DS18B20-1": cold, "DS18B20-2": warm, "TempUnit": "C"}, topic))
+    swapped = payload({"DS18B20-1": warm, "DS18B20-2": cold, "TempUnit": "C"}, topic)
+    assert {s.name.split("_")[-2]: Reader(s.source).read(swapped) for s in signals} == expected
+    assert signals_in(payload({"DS18B20": cold, "TempUnit": "C"}, topic)) == signals[:1]
+    assert signals[0].unit == "°C"
+
+
+def test_short_binary_payloads_hold_no_signal():
+    rng = random.Random(0)
+    noise = [rng.randbytes(rng.randint(2, 8)) for _ in range(5000)]
+    assert [data for data in noise if signals_in(payload(data)) and not data.isascii()] == []
+
+
+def hear(finder, ids):
+    news = [finder.hear(payload({"id": id, "x": 1.5}, "lab")) for id in ids]
     return [signal for signals, _ in news for signal in signals], sum(len(held) for _, held in news)
 
 
 def test_an_id_that_repeats_names_a_sensor():
-    signals, held = hear(Scout(), [1, 2, 3, 1, 2, 4])
+    signals, held = hear(SignalFinder(), [1, 2, 3, 1, 2, 4])
     assert ([signal.name for signal in signals], held) == (["lab_1_x", "lab_2_x", "lab_3_x", "lab_4_x"], 3)
-    assert [signal.name for signal in hear(Scout(s.source for s in signals), [2, 5])[0]] == ["lab_5_x"]
+    assert [signal.name for signal in hear(SignalFinder(s.source for s in signals), [2, 5])[0]] == ["lab_5_x"]
 
 
 def test_an_id_that_never_repeats_numbers_the_messages():
-    signals, held = hear(Scout(), range(100))
-    assert ([(signal.name, signal.source.where) for signal in signals], held) == ([("lab_x", None)], PATIENCE - 1)
-    assert hear(Scout([signals[0].source]), [7, 7, 8]) == ([], 0)
+    signals, held = hear(SignalFinder(), range(100))
+    assert ([(signal.name, signal.source.where) for signal in signals], held) == ([("lab_x", None)], IDS_TO_DECIDE - 1)
+    assert hear(SignalFinder([signals[0].source]), [7, 7, 8]) == ([], 0)
 
 
 @given(st.lists(st.text(max_size=80)))
@@ -163,12 +186,12 @@ AWKWARD = st.text(st.sampled_from(" \"'`\\/.[]${}=\n\r\t\x1b\x7f\u202e\u2028é�
 @settings(max_examples=150)
 @given(st.lists(st.tuples(AWKWARD, AWKWARD, AWKWARD), min_size=1, max_size=4, unique_by=lambda triple: triple[0]))
 def test_a_drafted_config_reads_what_was_heard_whatever_the_characters(triples):
-    census, messages = Census(), []
+    inventory, messages = Inventory(), []
     for index, (topic, label, key) in enumerate(triples):
         messages.append(payload({"name": label, "x" + key: index, "unit": label}, f"lab/x{topic}x"))
-        census.hear(messages[-1])
-        census.hear(payload("off", topic))
-    text = draft_config(BrokerConfig(), census)
+        inventory.hear(messages[-1])
+        inventory.hear(payload("off", topic))
+    text = draft_config(BrokerConfig(), inventory)
     assert text.replace("\n", "").isprintable()
     streams = config_from_table(tomllib.loads(text), Path()).streams.values()
     for index, message in enumerate(messages):

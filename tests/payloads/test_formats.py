@@ -12,7 +12,7 @@ from support.payloads import T, payload, read
 from streamsde.errors import UsageError
 from streamsde.ingest import formats
 from streamsde.ingest.formats import Format, find_format
-from streamsde.ingest.formats.nesting import MAX_DEPTH
+from streamsde.ingest.limits import MAX_DEPTH
 from streamsde.ingest.payload import MAX_BYTES, MAX_RECORDS, Malformed
 from streamsde.ingest.reader import Reader
 from streamsde.ingest.source import Source
@@ -152,6 +152,27 @@ def test_msgpack_that_claims_more_than_it_holds_takes_no_memory():
 def test_the_limit_on_records(format, text):
     with pytest.raises(Malformed, match="limit of 500,000 records"):
         read(text.format("1,\n" * (MAX_RECORDS + 1)), format=format, each="@")
+
+
+@pytest.mark.parametrize(
+    ("format", "build"),
+    [
+        ("msgpack", lambda n: b"\xdd" + n.to_bytes(4) + b"\x80" * n),
+        ("msgpack", lambda n: b"\xdc\x13\x88" + (b"\xdc\x03\xe8" + b"\xe0" * 1000) * 5000),
+        ("json", lambda n: b"[" + b"{}," * n + b"1]"),
+        ("json", lambda n: b"[" + b"-9," * n + b"nan]"),
+        ("csv", lambda n: b"12," * n),
+        ("influx", lambda n: b"m " + b"a=1," * (n // 2) + b"a=1"),
+    ],
+)
+def test_too_many_values_are_refused_before_they_take_memory(format, build):
+    data = build(5_000_000)
+    tracemalloc.start()
+    with pytest.raises(Malformed, match="over the limit"):
+        read(data, format=format)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * len(data)
 
 
 def test_the_limit_on_size():

@@ -53,7 +53,7 @@ def test_each_takes_a_lone_record_too():
 
 
 def test_an_instrument_that_changes_its_range_keeps_its_first_unit():
-    assert read(["950 mV", "1.25 V", "800 µV", "3 °C"], each="@") == [(None, 950), (None, 1250), (None, 0.8), (None, 3)]
+    assert read(["950 mV", "1.25 V", "800 µV"], each="@") == [(None, 950), (None, 1250), (None, 0.8)]
     first, restarted = Reader(Source()), Reader(Source())
     first.read(payload("2 mbar"))
     restarted.load(first.dump())

@@ -1,3 +1,4 @@
+import json
 import math
 import random
 import time
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.payloads import T, payload, read
 
+from streamsde.ingest.payload import Payload
 from streamsde.ingest.reader import Reader
 from streamsde.ingest.source import Source
 
@@ -29,7 +31,7 @@ CLOCKS_GO_BACK = 1761440400  # 2025-10-26 01:00 UTC
         ),
         *("2025-02-11 11:30:00 +0200 EET", "2025-02-11T11:30+02:00[Europe/Athens]", "Tue, 11 Feb 2025 09:30:00 GMT"),
         *("2025-02-11T10:30:00", "2025-02-11 10:30", "2025/2/11 10:30:00", "2025-02-11 10:30:00,000"),
-        *("Tue Feb 11 10:30:00 2025", "20250211103000", 20250211103000),
+        *("Tue Feb 11 10:30:00 2025", "11 Feb 2025 10:30", "Feb 11, 2025 10:30 AM", "20250211103000", 20250211103000),
     ],
 )
 def test_spellings(stamp):
@@ -130,3 +132,25 @@ def test_uptime_across_reboots_redeliveries_and_backlogs():
 def test_uptime_spaces_a_batch():
     batch = [{"t": 1000 * t, "v": t} for t in (100, 110, 125)]
     assert [t for t, _ in uptime_reader(each="@").read(payload(batch, arrival=T))] == [T - 25, T - 15, T]
+
+
+@pytest.mark.parametrize("stamp", [0, 12, 1.33, "12", "1970-01-01T00:00:19", "1970-01-01T00:00:19Z", 8421377])
+def test_an_unset_clock_gives_no_time_until_it_is_set(stamp):
+    reader = Reader(Source(value="v", time="t"))
+    assert [reader.read(payload({"t": t, "v": 1}))[0][0] for t in (stamp, T - 5000, stamp)] == [None, T - 5000, None]
+
+
+def test_milliseconds_of_uptime_never_pass_for_a_date():
+    stored = {}
+    for hour in range(49 * 24):
+        reader = Reader(Source(value="v", time="t"))
+        reader.load(stored)
+        assert reader.read(payload({"t": hour * 3_600_000, "v": 1}, arrival=T + 3600 * hour)) == [(None, 1)]
+        stored = reader.dump() if reader.changed else stored
+
+
+@pytest.mark.parametrize("how", ["retained", "queued"])
+def test_a_relative_time_that_waited_at_the_broker_is_no_time(how):
+    waited = type("Waited", (Payload,), {how: True})
+    pack = json.dumps([{"t": -1, "v": 1}, {"t": T, "v": 2}]).encode()
+    assert Reader(Source(format="senml")).read(waited("lab", pack, T + 900)) == [(None, 1), (T, 2)]

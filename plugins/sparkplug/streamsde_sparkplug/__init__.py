@@ -14,6 +14,8 @@ from streamsde_sparkplug.schema import Message
 Record = dict[str, Any]
 
 _TOPIC = re.compile(r"(spBv1\.0/[^/]+/[ND])(DATA|BIRTH)(/.+)")
+_NODE_AND_DEVICE = re.compile(r"spBv1\.0/([^/]+)/[ND](?:DATA|BIRTH)/([^/#]+)(/[^/#]+)?")
+_METRIC_TAG = b"\x12"
 _NO_READINGS = re.compile(r"spBv1\.0/(STATE|[^/]+/[ND](CMD|DEATH))/")
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype: Int8 to Int64
 _WIRE_BITS = {"int_value": 32, "long_value": 64}
@@ -30,15 +32,7 @@ class Sparkplug(Format):
     def parse(self, payload: Payload) -> Records:
         if _NO_READINGS.match(payload.topic):
             return Records()
-        try:
-            message = Message.FromString(payload.data)
-            if message.uuid == b"SPBV1.0_COMPRESSED":
-                message = Message.FromString(_inflated(message.body))
-        except (DecodeError, zlib.error):
-            raise Malformed("the payload is not valid Sparkplug B, or was cut short") from None
-        if not message.ListFields():
-            raise Malformed("the payload is not Sparkplug B: it has no timestamp and no metric")
-        check_count(len(message.metrics))
+        message = _decoded(payload)
         return Records(record for metric in message.metrics for record in _records(metric, message.timestamp))
 
     def recall(self, topic: str, document: Records, memory: Any) -> tuple[Records, Any]:
@@ -61,12 +55,56 @@ class Sparkplug(Format):
     def home(self, topic: str) -> str:
         return self.topics(topic)[0]
 
+    def availability_topics(self, topic: str) -> list[str]:
+        """A device dies with its edge node, or alone."""
+        if not (match := _NODE_AND_DEVICE.fullmatch(topic)):
+            return []
+        group, node, device = match.groups("")
+        kinds = ("NBIRTH", "NDEATH", "DBIRTH", "DDEATH") if device else ("NBIRTH", "NDEATH")
+        return [f"spBv1.0/{group}/{kind}/{node}{device if kind[0] == 'D' else ''}" for kind in kinds]
+
+    def is_online(self, topic: str, payload: Payload, memory: Any) -> tuple[bool | None, Any]:
+        """The memory is the `bdSeq` of the node's last birth. A will from an earlier connection has another."""
+        kind = payload.topic.split("/")[2]
+        if kind == "NDEATH":
+            session = _session(payload)
+            return (False if None in (session, memory) or session == memory else None), memory
+        if kind == "DDEATH":
+            return False, memory
+        is_own_birth = self.home(payload.topic) == self.home(topic)
+        return is_own_birth or None, _session(payload) if kind == "NBIRTH" else memory
+
     def why_nothing(self, document: Records) -> str | None:
         if any("name" not in record for record in document):
             return (
                 "metrics come by alias, and no birth message has named them; restart the edge node or ask for a rebirth"
             )
         return None
+
+
+def _decoded(payload: Payload) -> Any:
+    try:
+        message = _parsed(payload.data)
+        if message.uuid == b"SPBV1.0_COMPRESSED":
+            message = _parsed(_inflated(message.body))
+    except (DecodeError, zlib.error):
+        raise Malformed("the payload is not valid Sparkplug B, or was cut short") from None
+    if not message.ListFields():
+        raise Malformed("the payload is not Sparkplug B: it has no timestamp and no metric")
+    return message
+
+
+def _parsed(data: bytes) -> Any:
+    check_count(data.count(_METRIC_TAG))  # at least the number of metrics, known before any takes memory
+    return Message.FromString(data)
+
+
+def _session(payload: Payload) -> int | None:
+    try:
+        metrics = _decoded(payload).metrics
+    except Malformed:
+        return None
+    return next((metric.long_value or metric.int_value for metric in metrics if metric.name == b"bdSeq"), None)
 
 
 def _inflated(body: bytes) -> bytes:

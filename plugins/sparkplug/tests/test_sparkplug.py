@@ -90,9 +90,10 @@ def test_aliases_and_datatypes_come_from_the_birth_and_outlive_a_restart():
     assert first.changed
     second = reader()
     second.load(unpack(pack(first.dump())))
+    memory = second.dump()["memory"]
     assert second.read(data) == [(T + 0.5, -5)]
     second.read(birth)
-    assert not second.changed
+    assert second.dump()["memory"] is memory
 
 
 def test_a_rebirth_replaces_the_aliases():
@@ -149,3 +150,18 @@ def test_aliases_outlive_a_daemon_that_is_killed(tmp_path):
         with daemon(broker, "spBv1.0/#", "--state", tmp_path / "state") as client:
             client.publish(DATA, message({ALIAS: 5, INT: 0xFFFB, TIME: (T + 5) * 1000}).data)
             assert client.latest(topic, lambda prediction: prediction["time"] > T)["value"] == -5
+
+
+def test_deaths_and_births_say_whether_a_device_is_online():
+    device = reader()
+
+    def offline_after(kind, session=None):
+        topic = f"spBv1.0/pilot/{kind}/edge1" + "/autoclave" * kind.startswith("D")
+        assert topic in device.availability.topics
+        device.read(message(*[{NAME: "bdSeq", LONG: session}] * (session is not None), topic=topic))
+        device.load(unpack(pack(device.dump())))
+        return bool(device.availability.offline)
+
+    assert [offline_after("DDEATH"), offline_after("DBIRTH"), offline_after("NDEATH", 0)] == [True, False, True]
+    assert [offline_after("NBIRTH", 1), offline_after("DBIRTH")] == [True, False]
+    assert [offline_after("NDEATH", 0), offline_after("NDEATH", 1)] == [False, True]  # the first is a late will

@@ -2,16 +2,19 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from streamsde.ingest.clocks import YEAR_2000
 from streamsde.ingest.discovery import vocabulary
 from streamsde.ingest.discovery.vocabulary import plain
 from streamsde.ingest.formats import Format
 from streamsde.ingest.paths import Steps, items, leaves
 from streamsde.ingest.payload import Payload
 from streamsde.ingest.times import parse_stamp, ticks_per_second
-from streamsde.ingest.values import STATES, is_known_unit, number_and_unit, to_number
+from streamsde.ingest.units import is_known_unit
+from streamsde.ingest.values import STATES, number_and_unit, to_number
 
 LONGEST_KEY = 200
 _EARLIEST = 1.4e9  # 2014; a lower number is more likely an uptime
@@ -76,6 +79,23 @@ def clock(fields: Fields, payload: Payload, any_zone: bool = False) -> str | int
     ends = [index for index in (0, 1, len(fields) - 1) if len(fields) > 1 and index in fields]  # of a row
     keys: list[str | int] = [*(key for _, key in named), *ends]
     return next((key for key in keys if _is_trusted(fields[key], payload, any_zone)), None)
+
+
+def unset_clock(fields: Fields) -> str | None:
+    """The key of a timestamp from a clock that is not yet set. The reader uses it once it is."""
+    for key, written in fields.items():
+        if isinstance(key, str) and plain(key) in vocabulary.EPOCHS:
+            with suppress(ValueError, OverflowError, OSError):
+                stamp = parse_stamp(written)
+                if stamp < YEAR_2000 if isinstance(stamp, float) else stamp.tzinfo and stamp.year < 2000:
+                    return key
+    return None
+
+
+def probe_id(node: Any) -> str | None:
+    """The address that Tasmota gives with a 1-Wire probe, whose key (`DS18B20-1`) may change at a reboot."""
+    address = node.get("Id") if isinstance(node, dict) else None
+    return address if isinstance(address, str) and re.fullmatch(r"[0-9A-F]{12,16}", address) else None
 
 
 def columns(fields: Fields, payload: Payload) -> tuple[str, Fields] | None:

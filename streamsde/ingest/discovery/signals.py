@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 from streamsde.errors import UsageError
 from streamsde.ingest.discovery import clues, vocabulary
 from streamsde.ingest.discovery.names import stream_name
-from streamsde.ingest.discovery.survey import Find, Place, Survey
+from streamsde.ingest.discovery.walk import Candidate, Place, Walk
 from streamsde.ingest.formats import KNOWN_PLUGINS, find_format, format_names
-from streamsde.ingest.paths import Steps
+from streamsde.ingest.paths import Steps, leaves
 from streamsde.ingest.payload import Payload, Records
 from streamsde.ingest.source import Source
+from streamsde.ingest.units import usual_spelling
 from streamsde.ingest.values import to_number
 
-_MOST_FINDS = 5000  # in one payload
+_MOST_CANDIDATES = 5000  # in one payload
 
 Key = tuple[str, str, str | None, str | None, str | None]  # topic, format, each, where and value
 
@@ -28,16 +29,16 @@ class Signal(NamedTuple):
     unit: str | None
 
 
-class Sighting(NamedTuple):
-    """What one payload holds. A `Signal` costs more to make than a `Find`, so that waits until one is new."""
+class Scan(NamedTuple):
+    """What one payload holds. A `Signal` costs more to make than a `Candidate`, so that waits until one is new."""
 
-    finds: dict[Key, Find]
-    doubtful: list[clues.Label]
+    candidates: dict[Key, Candidate]
+    possible_counters: list[clues.Label]
 
 
 def signals_in(payload: Payload) -> list[Signal]:
     """Every numeric signal, but for ids, counters, times and link quality."""
-    return [signal for key, find in sight(payload).finds.items() if (signal := to_signal(key, find))]
+    return [signal for key, candidate in scan(payload).candidates.items() if (signal := to_signal(key, candidate))]
 
 
 def why_no_signal(payload: Payload) -> str | None:
@@ -65,31 +66,35 @@ def why_no_signal(payload: Payload) -> str | None:
     return "the reading is missing" if is_missing else "it is a state or a code"
 
 
-def sight(payload: Payload, ignored: Container[Steps] = ()) -> Sighting:
+def scan(payload: Payload, ignored: Container[Steps] = ()) -> Scan:
     for name, document in () if _is_ignored(payload) else _documents(payload):
-        survey = Survey(payload, find_format(name), ignored)
-        topic = survey.format.home(payload.topic)
+        walk = Walk(payload, find_format(name), ignored)
+        topic = walk.format.home(payload.topic)
         topic_is_signal = vocabulary.is_signal(_levels(topic)[-1])
-        finds: dict[Key, Find] = {}
+        candidates: dict[Key, Candidate] = {}
         is_batch = type(document) is Records
-        for find in islice(survey.records(document if is_batch else [document], Place(in_batch=is_batch)), _MOST_FINDS):
-            if find.place.words or topic_is_signal:
-                finds.setdefault((topic, name, find.place.each, find.place.where, find.place.path or None), find)
-        if finds:
-            return Sighting(finds, survey.doubtful)
-    return Sighting({}, [])
+        for candidate in islice(
+            walk.records(document if is_batch else [document], Place(in_batch=is_batch)), _MOST_CANDIDATES
+        ):
+            if candidate.place.words or topic_is_signal:
+                candidates.setdefault(
+                    (topic, name, candidate.place.each, candidate.place.where, candidate.place.path or None), candidate
+                )
+        if candidates:
+            return Scan(candidates, walk.possible_counters)
+    return Scan({}, [])
 
 
-def to_signal(key: Key, find: Find) -> Signal | None:
+def to_signal(key: Key, candidate: Candidate) -> Signal | None:
     topic, format, each, where, value = key
     try:
-        source = Source(topic=topic, format=format, each=each, where=where, value=value, time=find.place.time)
+        source = Source(topic=topic, format=format, each=each, where=where, value=value, time=candidate.place.time)
     except UsageError:  # a topic that cannot be subscribed to
         return None
-    parts = (*_levels(topic), *find.place.words)
-    unit = find.unit or clues.unit(find.key, parts[-1], find.scopes)
+    parts = (*_levels(topic), *candidate.place.words)
+    unit = candidate.unit or clues.unit(candidate.key, parts[-1], candidate.scopes)
     is_text = isinstance(unit, str) and 0 < len(unit) <= 20 and unit.isprintable()
-    return Signal(stream_name(*parts), source, vocabulary.usual_spelling(unit) if is_text else None)
+    return Signal(stream_name(*parts), source, usual_spelling(unit) if is_text else None)
 
 
 def _levels(topic: str) -> list[str]:
@@ -109,6 +114,8 @@ def _documents(payload: Payload) -> Iterator[tuple[str, Any]]:
     for _, document in _parsed_as("json", payload):
         if _looks_like_senml(document):
             yield from _parsed_as("senml", payload)
+        if isinstance(document, str) and _has_stray_bytes(document, payload):
+            break
         yield "json", document
         if not isinstance(document, str):
             return
@@ -118,7 +125,7 @@ def _documents(payload: Payload) -> Iterator[tuple[str, Any]]:
         with suppress(UsageError):  # a plugin that fails to load
             if (prefix := find_format(name).topic_prefix) and payload.topic.startswith(prefix):
                 yield from _parsed_as(name, payload)
-    yield from ((name, packed) for name, packed in _parsed_as("msgpack", payload) if isinstance(packed, dict | list))
+    yield from ((name, packed) for name, packed in _parsed_as("msgpack", payload) if _looks_like_msgpack(packed))
 
 
 def _parsed_as(name: str, payload: Payload) -> Iterator[tuple[str, Any]]:
@@ -130,6 +137,21 @@ def _parsed_as(name: str, payload: Payload) -> Iterator[tuple[str, Any]]:
         return
     if not problem:
         yield name, document
+
+
+def _has_stray_bytes(text: str, payload: Payload) -> bool:
+    """A few binary bytes may start with a digit. The only byte outside UTF-8 that text often holds is a degree sign."""
+    return "\ufffd" in text and not re.search(rb"\xb0[CF]", payload.data)
+
+
+def _looks_like_msgpack(document: Any) -> bool:
+    """Many short runs of bytes are a valid list or map of small integers. Few have a word as a key, or a float."""
+    return isinstance(document, dict | list) and any(
+        (type(value) is float and (value == 0 or 1e-15 < abs(value) < 1e15))
+        or (type(value) is int and 1.4e9 < value < 2.2e9)  # an epoch
+        or any(isinstance(step, str) and re.fullmatch(r"[A-Za-z][ -~]*", step) for step in steps)
+        for steps, value in islice(leaves(document), _MOST_CANDIDATES)
+    )
 
 
 def _looks_like_senml(document: Any) -> bool:

@@ -17,6 +17,7 @@ TIMES = _list(  # the best first
     "sourcetimestamp measuredat sampledat observedat timestamp ts time datetime t epoch unixtime unix timeutc utc "
     "timestampms timestampus timestampns tsms timems epochms tst dt date recordedat receivedat lastseen lastupdated"
 )
+EPOCHS = _set("timestamp ts time datetime epoch unixtime unix timeutc utc timestampms tsms epochms tst")
 LABELS = _list(  # in the order that they take in a name
     "topic host location room station model device devicename deviceid devid deveui node nodeid mac serial "
     "serialnumber sn addr address datasetwriterid entityid id sensor sensorname sensorid probe probeid channel ch chan "
@@ -49,7 +50,7 @@ _NEVER_LAST = _set(
 _COUNTED = _set("particle particles cell cells photon photons people person occupant occupancy colony adc raw")
 _QUIET_TOPIC = re.compile(
     r"^(\$SYS|cmnd|tasmota/discovery|zigbee2mqtt/bridge|shellies/announce)(/|$)|/\$|/_daemon/|^tele/.*/(STATE|INFO\d)$"
-    r"|/(config|set|get|cmd|command|announce|info|debug|log|availability|LWT|join|down/\w+)$"
+    r"|/(config|set|get|cmd|command|announce|info|debug|log|availability|LWT|online|join|down/\w+)$"
 )
 _UNIT_SUFFIXES = {
     **dict.fromkeys(("c", "degc", "celsius", "tempc"), "°C"),
@@ -59,7 +60,6 @@ _UNIT_SUFFIXES = {
     "kelvin": "K",
     "lux": "lx",
 }
-_SPELLINGS = {"C": "°C", "Cel": "°C", "degC": "°C", "F": "°F", "degF": "°F", "%RH": "%"}
 
 
 @lru_cache(4096)
@@ -112,7 +112,3 @@ def unit_of(key: str) -> str | None:
     if len(suffix[-1]) == 1 and (len(suffix) == 1 or not (suffix[0].startswith("temp") and suffix[-1] in "cfk")):
         return None  # `phase_a` and `probe_c` are no units
     return _UNIT_SUFFIXES.get(suffix[-1])
-
-
-def usual_spelling(unit: str) -> str:
-    return _SPELLINGS.get(unit, unit)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from streamsde.errors import UsageError
-from streamsde.ingest.files.cells import TIME_NAME, TIMES, Kind, column_kind, plain
+from streamsde.ingest.files.cells import TIME_NAME, TIMES, Kind, column_kind
 from streamsde.ingest.files.selection import Selection
 from streamsde.ingest.files.table import Table
+from streamsde.ingest.values import plain
 
 VALUE_NAMES = ("value", "_value", "state")
 CALENDAR = ("year|yy|yyyy|yr", "month|mon?|mm", "day|dd|dy", "hour|hh|hr", "minute|min|mm|mn", "second|sec|ss")

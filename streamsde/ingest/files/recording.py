@@ -20,10 +20,10 @@ from streamsde.errors import StreamsdeError, UsageError
 from streamsde.ingest.files.columns import VALUE_NAMES, find, matches
 from streamsde.ingest.files.formats import open_table
 from streamsde.ingest.files.inputs import HeldColumn, HeldSeries
+from streamsde.ingest.files.layout import Layout
 from streamsde.ingest.files.notes import Notes
 from streamsde.ingest.files.selection import Selection
 from streamsde.ingest.files.series import naming_series
-from streamsde.ingest.files.survey import Survey
 from streamsde.ingest.files.table import BROKEN, Row
 from streamsde.ingest.files.times import joined
 from streamsde.record import Record
@@ -39,23 +39,23 @@ class Chunk(Record):
 
 
 class Recording:
-    """Surveys a file when made, and reads it each time it is iterated. `notes` then tells what could not be used."""
+    """Finds a file's layout when made, and reads it each time it is iterated. `notes` tells what was not usable."""
 
     def __init__(self, path: Path, selection: Selection, label: str | None = None) -> None:
         self.label = label or str(path)
         self.notes = Notes()
         self.share_read = 0.0
-        with _blame(self.label):
+        with _naming_file(self.label):
             table = open_table(path, selection.encoding)
             selection = naming_series(selection, table.names)
             asked = selection.inputs or ()
             series = {place: name for place, name in enumerate(asked) if "=" in name and not matches(name, table.names)}
             beside = selection.inputs and tuple(name for name in asked if name not in series.values())
-            self._survey = survey = Survey(table, replace(selection, inputs=beside))
-            others = {place: _other_series(survey, selection, name) for place, name in series.items()}
+            self._layout = layout = Layout(table, replace(selection, inputs=beside))
+            others = {place: _other_series(layout, selection, name) for place, name in series.items()}
         self._others = {place: Recording(path, other, label) for place, other in others.items()}
 
-        columns = survey.columns
+        columns = layout.columns
         self.time_names = tuple(table.names[column] for column in columns.time)
         self.value_names = tuple(table.names[column] for column in columns.values)
         anonymous = selection.where and self.value_names[0].lower() in VALUE_NAMES
@@ -64,12 +64,12 @@ class Recording:
         for place, name in series.items():
             input_names.insert(place, name.partition("=")[2])
         self.input_names = tuple(input_names)
-        self.zone = survey.time.zone if survey.time else None
-        self.spelling = survey.time.describe() if survey.time else f"a row every {survey.interval:g} s"
+        self.zone = layout.time.zone if layout.time else None
+        self.spelling = layout.time.describe() if layout.time else f"a row every {layout.interval:g} s"
 
     def __iter__(self) -> Iterator[Chunk]:
         self.notes = Notes()
-        with _blame(self.label):
+        with _naming_file(self.label):
             yield from self._read(self.notes)
 
     def whole(self) -> Record:
@@ -77,12 +77,12 @@ class Recording:
         return Record(time, values, inputs, self.input_names)
 
     def _read(self, notes: Notes) -> Iterator[Chunk]:
-        survey, columns, rows = self._survey, self._survey.columns, 0
-        groups = (columns.values, columns.inputs, columns.time, columns.ignored, survey.keys)
-        read_times, series = survey.time and survey.time.reader(), survey.series_check()
+        layout, columns, rows = self._layout, self._layout.columns, 0
+        groups = (columns.values, columns.inputs, columns.time, columns.ignored, layout.keys)
+        read_times, series = layout.time and layout.time.reader(), layout.series_check()
         held = [HeldColumn() for _ in columns.inputs]
         others = {place: HeldSeries(other._read(notes)) for place, other in self._others.items()}
-        for *cells, lines in self._oldest_first(survey.chunks(list(chain(*groups)), notes)):
+        for *cells, lines in self._oldest_first(layout.chunks(list(chain(*groups)), notes)):
             remaining = iter(cells)
             value_cells, input_cells, time_cells, ignored, keys = (list(islice(remaining, len(g))) for g in groups)
             stamps = joined(time_cells) if time_cells else ()
@@ -93,9 +93,9 @@ class Recording:
                     if value_cells[0][row] != BROKEN:
                         notes.add("rows without a readable time", lines[row], stamps[row])
             else:
-                time = np.multiply(range(rows, rows := rows + len(lines)), survey.interval or 1, dtype=float)
+                time = np.multiply(range(rows, rows := rows + len(lines)), layout.interval or 1, dtype=float)
 
-            read = [numbers.read(texts, lines, notes) for numbers, texts in zip(survey.numbers, cells, strict=False)]
+            read = [numbers.read(texts, lines, notes) for numbers, texts in zip(layout.numbers, cells, strict=False)]
             values, malformed = map(np.column_stack, zip(*read[: len(value_cells)], strict=True))
             beside = zip(held, read[len(value_cells) :], input_cells, strict=True)
             inputs = [column.fill(numbers, texts) for column, (numbers, _), texts in beside]
@@ -108,9 +108,9 @@ class Recording:
 
     def _oldest_first(self, chunks: Iterator[list[Row]]) -> Iterator[list[Row]]:
         """A file that has its newest row first is turned round through a temporary one."""
-        if not (self._survey.time and self._survey.time.newest_first):
+        if not (self._layout.time and self._layout.time.newest_first):
             for chunk in chunks:
-                self.share_read = self._survey.table.share_read()
+                self.share_read = self._layout.table.share_read()
                 yield chunk
             return
         with tempfile.TemporaryFile() as spool:
@@ -123,7 +123,7 @@ class Recording:
 
 
 @contextmanager
-def _blame(label: str) -> Iterator[None]:
+def _naming_file(label: str) -> Iterator[None]:
     try:
         yield
     except StreamsdeError as error:
@@ -134,12 +134,12 @@ def _blame(label: str) -> Iterator[None]:
         raise StreamsdeError(f"cannot read {label}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _other_series(survey: Survey, selection: Selection, test: str) -> Selection:
+def _other_series(layout: Layout, selection: Selection, test: str) -> Selection:
     """An input written as COLUMN=TEXT is in the value's own column, on other rows."""
-    names, (key, _, text) = survey.table.names, test.partition("=")
+    names, (key, _, text) = layout.table.names, test.partition("=")
     column = find(key, names, "--input")
     own = [pair for pair in selection.where if find(pair[0], names, "--where") == column]
-    if not own or own[0][1] == text or not survey.time:
+    if not own or own[0][1] == text or not layout.time:
         raise UsageError(f"--input {test} needs times, and a --where that takes the readings from another {key}")
     where = (*(pair for pair in selection.where if pair not in own), (key, text))
     return replace(selection, values=selection.values[:1], inputs=(), where=where)

@@ -11,12 +11,15 @@ import numpy as np
 
 from streamsde.arrays import Vector
 from streamsde.errors import UsageError
-from streamsde.ingest.files.cells import CLOCK, DAYS, TIMES, column_kind, kind_of, plain
-from streamsde.ingest.files.dates import find_order, parse_date, zone_word
+from streamsde.ingest.clocks import LocalClock
+from streamsde.ingest.dates import CLOCK, parse_date, zone_word
+from streamsde.ingest.files.cells import DAYS, TIMES, column_kind, kind_of
+from streamsde.ingest.files.date_order import find_order
 from streamsde.ingest.files.notes import Notes
 from streamsde.ingest.files.numbers import Numbers
 from streamsde.ingest.files.selection import Selection
-from streamsde.ingest.times import PER_SECOND, LocalClock, find_zone, machine_keeps_utc, ticks_per_second
+from streamsde.ingest.times import PER_SECOND, find_zone, machine_keeps_utc, ticks_per_second
+from streamsde.ingest.values import plain
 
 Times: TypeAlias = Callable[[Sequence[str]], Vector]  # call it on each chunk in turn; NaN is an unreadable time
 

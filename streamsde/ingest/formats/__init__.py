@@ -40,6 +40,14 @@ class Format:
         """The topic of the streams that a message on `topic` is for: the inverse of `topics`."""
         return topic
 
+    def availability_topics(self, topic: str) -> list[str]:
+        """The topics on which the device behind `topic` is said to be online or offline, if the format has any."""
+        return []
+
+    def is_online(self, topic: str, payload: Payload, memory: Any) -> tuple[bool | None, Any]:
+        """What a message on one of those says of the device (None for nothing), and plain data to keep for the next."""
+        return None, memory
+
     def why_nothing(self, document: Any) -> str | None:
         """A reason of the format's own why a recalled document gave a stream no reading."""
         return None

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from streamsde.ingest.formats import Format
+from streamsde.ingest.limits import check_size
 from streamsde.ingest.payload import Malformed, Payload, Records, check_count
 from streamsde.ingest.values import WORDS
 
@@ -15,6 +16,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 class Row(list[str]):
     """Answers to `[2]` and to `temp`."""
 
+    __slots__ = ("columns",)
     columns: dict[str, int]
 
     def __getitem__(self, key: Any) -> Any:
@@ -30,6 +32,7 @@ class Csv(Format):
         check_count(1 + max(text.count("\n"), text.count("\r")))
         first_line = _QUOTED.sub("", text[:4096]).partition("\n")[0]
         delimiter = next((mark for mark in "\t;,|" if mark in first_line), ",")
+        check_size(0, text.count(delimiter))
         lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             rows = Records(row for line in lines if any(row := list(map(str.strip, line))))

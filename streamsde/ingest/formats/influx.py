@@ -5,6 +5,7 @@ import reprlib
 from typing import Any
 
 from streamsde.ingest.formats import Format
+from streamsde.ingest.limits import check_size
 from streamsde.ingest.payload import Malformed, Payload, Records, check_count
 
 _NAME = r"(?:[^\\,= \n]++|\\.)++"
@@ -26,13 +27,17 @@ class Influx(Format):
 
     def parse(self, payload: Payload) -> Records:
         check_count(payload.data.count(b"\n"))
+        check_size(0, payload.data.count(b"="))
         records, bad = Records(), []
+        tag_sets: dict[str, dict[str, str]] = {}  # shared by the lines that repeat them
         for line in _LINE.finditer(payload.text()):
             measurement, tags, fields, time, unreadable = line.groups()
             if measurement:
+                if tags not in tag_sets:
+                    tag_sets[tags] = {_unescape(key): _unescape(value) for key, value in _find_tags(tags)}
                 record = {
                     "measurement": _unescape(measurement),
-                    "tags": {_unescape(key): _unescape(value) for key, value in _find_tags(tags)},
+                    "tags": tag_sets[tags],
                     "fields": {_unescape(key): _field_value(value) for key, value in _find_fields(fields)},
                 }
                 records.append(record | {"time": int(time)} if time else record)

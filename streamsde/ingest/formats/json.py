@@ -2,15 +2,17 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from streamsde.ingest.formats import Format
-from streamsde.ingest.formats.nesting import MAX_DEPTH, TOO_DEEP, check_depth
-from streamsde.ingest.payload import Malformed, Payload, Records, check_count
+from streamsde.ingest.limits import MAX_DEPTH, TOO_DEEP, check_depth, check_size
+from streamsde.ingest.payload import MAX_RECORDS, Malformed, Payload, Records, check_count
 
 _decode = msgspec.json.Decoder().decode
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
 _decode_next = json.JSONDecoder(strict=False).raw_decode
 _SPACE = re.compile(r"\s*")
 # Text in double quotes is matched so that it is left alone. An unclosed quote runs to the end, to keep the pass linear.
@@ -23,6 +25,8 @@ _DIALECT = re.compile(
 class Json(Format):
     def parse(self, payload: Payload) -> Any:
         try:
+            if len(payload.data) > MAX_RECORDS:
+                _check_counts(payload.data)
             try:
                 document = _decode(payload.data)
             except (msgspec.DecodeError, UnicodeDecodeError):
@@ -32,6 +36,12 @@ class Json(Format):
         if len(payload.data) > 2 * MAX_DEPTH:
             check_depth(document)
         return document
+
+
+def _check_counts(data: bytes) -> None:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        _skim(data)  # for a payload that is too deep to be told as such
+    check_size(data.count(b"{") + data.count(b"["), data.count(b","))
 
 
 def _parse_loosely(text: str) -> Any:

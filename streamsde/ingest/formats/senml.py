@@ -29,6 +29,7 @@ class Senml(Format):
             raise Malformed("the payload is not SenML, which is a JSON list of records")
         check_count(len(pack))
         base: dict[str, Any] = {"bn": "", "bu": None, "bt": 0, "bv": 0, "bs": 0, "bver": 10}
+        now = None if payload.retained or payload.queued else payload.arrival
         records = Records()
         for entry in pack:
             record: dict[str, Any] = {}
@@ -41,11 +42,12 @@ class Senml(Format):
                     raise Malformed(f"the SenML field {key!r:.40} must be understood, and is not")
                 (base if key in base else record)[key] = value
             if record:
-                records.append(_resolved(record, base, payload.arrival))
+                records.append(_resolved(record, base, now))
         return records
 
 
-def _resolved(record: dict[str, Any], base: dict[str, Any], now: float) -> dict[str, Any]:
+def _resolved(record: dict[str, Any], base: dict[str, Any], now: float | None) -> dict[str, Any]:
+    """`now` is None for a message that has waited at the broker. Its relative times then tell nothing."""
     record["n"] = base["bn"] + record.get("n", "")
     if base["bu"]:
         record.setdefault("u", base["bu"])
@@ -54,6 +56,9 @@ def _resolved(record: dict[str, Any], base: dict[str, Any], now: float) -> dict[
             record[key] += base["b" + key]
     if "vb" in record:
         record.setdefault("v", record["vb"])
-    if time := base["bt"] + record.pop("t", 0):
-        record["t"] = time + now if time < _RELATIVE_BELOW else time
+    time = base["bt"] + record.pop("t", 0)
+    if time >= _RELATIVE_BELOW:
+        record["t"] = time
+    elif time and now is not None:
+        record["t"] = now + time
     return record

@@ -1,10 +1,10 @@
-"""A tally of what a broker carried for a while."""
+"""The signals that a broker carried for a while, for `streamsde discover`."""
 
 import math
 from dataclasses import dataclass
 
+from streamsde.ingest.discovery.finder import SignalFinder
 from streamsde.ingest.discovery.names import distinct_name
-from streamsde.ingest.discovery.scout import Scout
 from streamsde.ingest.discovery.signals import Signal, why_no_signal
 from streamsde.ingest.payload import Malformed, Payload
 from streamsde.ingest.reader import Reader
@@ -14,7 +14,7 @@ _MOST_OTHER_TOPICS = 50
 
 
 @dataclass
-class Tally:
+class Entry:
     signal: Signal
     reader: Reader
     count: int = 0
@@ -31,39 +31,39 @@ class Tally:
         self.latest = next((value for _, value in reversed(readings) if not math.isnan(value)), self.latest)
 
 
-class Census:
+class Inventory:
     def __init__(self) -> None:
         self.messages = 0
-        self.tallies: dict[str, Tally] = {}  # by stream name
+        self.entries: dict[str, Entry] = {}  # by stream name
         self.others: dict[str, str] = {}  # some topics with no signal, and why
         self.overflowed = False
-        self._scout = Scout()
-        self._by_topic: dict[str, list[Tally]] = {}
+        self._finder = SignalFinder()
+        self._by_topic: dict[str, list[Entry]] = {}
 
     def hear(self, payload: Payload) -> None:
         self.messages += 1
         if not self.overflowed:
-            self._add(*self._scout.hear(payload))
-        for tally in self._by_topic.get(payload.topic, ()):
-            tally.read(payload)
+            self._add(*self._finder.hear(payload))
+        for entry in self._by_topic.get(payload.topic, ()):
+            entry.read(payload)
         is_unlisted = payload.topic not in self._by_topic and payload.topic not in self.others
         has_room = len(self.others) < _MOST_OTHER_TOPICS and not self.overflowed
         if is_unlisted and has_room and (reason := why_no_signal(payload)):
             self.others[payload.topic] = reason
 
     def conclude(self) -> None:
-        for signals, held in self._scout.conclude():
+        for signals, held in self._finder.conclude():
             self._add(signals, held)
 
     def _add(self, signals: list[Signal], held: list[Payload]) -> None:
         for signal in signals:
-            if len(self.tallies) >= MOST_SIGNALS:
+            if len(self.entries) >= MOST_SIGNALS:
                 self.overflowed = True
                 return
-            tally = Tally(signal, Reader(signal.source))
-            self.tallies[distinct_name(signal.name, signal.source, self.tallies)] = tally
-            for topic in tally.reader.topics:
-                self._by_topic.setdefault(topic, []).append(tally)
+            entry = Entry(signal, Reader(signal.source))
+            self.entries[distinct_name(signal.name, signal.source, self.entries)] = entry
+            for topic in entry.reader.topics:
+                self._by_topic.setdefault(topic, []).append(entry)
                 self.others.pop(topic, None)
             for payload in held:
-                tally.read(payload)
+                entry.read(payload)

@@ -1,5 +1,6 @@
 """A walk through one document, noting each number that may be a signal and the options that select it."""
 
+import re
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
@@ -30,27 +31,32 @@ class Place(NamedTuple):
         path = self.path + ("." if self.path and isinstance(step, str) else "") + spell([step])
         return Place(self.each, self.where, path, self.time, self.words + word, self.is_filtered, self.in_batch)
 
+    def probe(self, key: str, address: str) -> "Place":
+        """The child with this `Id`, under whatever key."""
+        path = f"values({self.path or '@'})[?Id == {literal(address)}]"
+        return self._replace(path=path, words=(*self.words, re.sub(r"[-_]\d+$", "", key), address), is_filtered=True)
 
-class Find(NamedTuple):
+
+class Candidate(NamedTuple):
     place: Place
     scopes: tuple[Fields, ...]  # the fields round it, the nearest first, which may give its unit
     key: str
     unit: Any  # if it is written with the number
 
 
-class Survey:
+class Walk:
     def __init__(self, payload: Payload, format: Format, ignored: Container[Steps] = ()) -> None:
         self.payload = payload
         self.format = format
         self.ignored = ignored  # fields that look like labels, and are known not to be
-        self.doubtful: list[Label] = []  # ids that may number the messages instead of the sensors
+        self.possible_counters: list[Label] = []  # ids that may number the messages instead of the sensors
         self._visits = 0
 
-    def records(self, records: list[Any], outer: Place) -> Iterator[Find]:
+    def records(self, records: list[Any], outer: Place) -> Iterator[Candidate]:
         for record in records[:_MOST_VISITS]:
             if not isinstance(record, dict | list):
                 if found := clues.measurement(record):
-                    yield Find(outer, (), "", found[1])
+                    yield Candidate(outer, (), "", found[1])
                 continue
             if self._visits > _MOST_VISITS or len(record) > _MOST_FIELDS:
                 continue
@@ -61,9 +67,9 @@ class Survey:
                 continue
             found = clues.measurement(record.get(self.format.value))  # the format knows where the reading is
             if found and all(vocabulary.is_signal(str(label).rpartition("/")[2]) for _, label in labels):
-                yield Find(place, (), "", found[1] or record.get(self.format.unit))
+                yield Candidate(place, (), "", found[1] or record.get(self.format.unit))
 
-    def _visit(self, node: Any, place: Place, scopes: tuple[Fields, ...], labels: list[Label]) -> Iterator[Find]:
+    def _visit(self, node: Any, place: Place, scopes: tuple[Fields, ...], labels: list[Label]) -> Iterator[Candidate]:
         self._visits += 1
         if not node or len(scopes) > _DEEPEST or self._visits > _MOST_VISITS:
             return
@@ -76,21 +82,25 @@ class Survey:
         clock = clues.clock(fields, self.payload)
         if clock is None and (columns := clues.columns(fields, self.payload)):
             clock, fields = columns
+        if clock is None and not place.time:
+            clock = clues.unset_clock(fields)
         if clock is not None and not self.format.time:
             place = place._replace(time=place.down(clock).path)
         used, scopes = {clock, *(steps[0] for steps, _ in labels)}, (fields, *scopes)
         for key, child in fields.items():
             if key in used or len(name := str(key)) > clues.LONGEST_KEY:
                 continue
-            if isinstance(child, dict | list):
+            if not place.is_filtered and (address := clues.probe_id(child)):
+                yield from self._visit(child, place.probe(name, address), scopes, [])
+            elif isinstance(child, dict | list):
                 if not vocabulary.is_housekeeping(name):
                     yield from self._visit(child, place.down(key), scopes, [])
             elif (found := clues.measurement(child)) and not clues.is_other_time(key, found[0], fields):
                 below = place.down(key)
                 if vocabulary.is_signal(below.words[-1] if below.words else name):
-                    yield Find(below, scopes, name, found[1])
+                    yield Candidate(below, scopes, name, found[1])
 
-    def _list_of_records(self, records: list[Any], place: Place, scopes: tuple[Fields, ...]) -> Iterator[Find]:
+    def _list_of_records(self, records: list[Any], place: Place, scopes: tuple[Fields, ...]) -> Iterator[Candidate]:
         """A batch if the records have times; else several sensors, told apart by their labels or their order."""
         path = f"{place.path} | [0]" if place.is_filtered else place.path
         if not place.in_batch and clues.clock(dict(items(records[0])), self.payload, any_zone=True) is not None:
@@ -110,7 +120,7 @@ class Survey:
     def _labels(self, record: Any) -> list[Label]:
         labels = [label for label in clues.labels(record, self.format) if label[0] not in self.ignored]
         if "model" not in record and not self.format.labels:
-            self.doubtful += [label for label in labels if clues.may_count(label) and self._words([label])]
+            self.possible_counters += [label for label in labels if clues.may_count(label) and self._words([label])]
         return labels
 
     def _words(self, labels: list[Label]) -> tuple[str, ...]:

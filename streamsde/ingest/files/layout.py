@@ -19,7 +19,7 @@ CHUNK_ROWS = 2000
 SAMPLE_ROWS = 300
 
 
-class Survey:
+class Layout:
     def __init__(self, table: Table, selection: Selection) -> None:
         self.table, self._selection = table, selection
         self._take_sample()
