@@ -33,6 +33,8 @@ class Forecasts:
 class Crossings:
     probability: Vector
     eta: Vector
+    eta_lo: Vector
+    eta_hi: Vector
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Predictions:
     @classmethod
     def collect(cls, predictions: Iterable[Prediction | None], times: Vector, options: Options) -> Self:
         horizons, numbers = len(horizon_plan(options)[1]), attrgetter("seq", "outlier", *_NUMBERS)
-        widths = [2 + len(_NUMBERS), *[6] * horizons, *[2] * len(options.thresholds)]
+        widths = [2 + len(_NUMBERS), *[6] * horizons, *[4] * len(options.thresholds)]
         flat, statuses = array("d"), []
         for prediction in predictions:
             statuses.append(prediction.status if prediction else "")
@@ -70,7 +72,7 @@ class Predictions:
             if not prediction.forecast:
                 row += [math.nan] * 6 * horizons
             for crossing in prediction.thresholds.values():
-                row += crossing.probability, math.nan if crossing.eta is None else crossing.eta
+                row += [math.nan if field is None else field for field in astuple(crossing)]
             flat.fromlist(row)
         own, *parts = np.split(np.frombuffer(flat).reshape(-1, sum(widths)).T, np.cumsum(widths)[:-1])
         return cls(

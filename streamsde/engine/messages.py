@@ -35,10 +35,15 @@ class Forecast(Struct, gc=False):
 
 
 class Crossing(Struct, gc=False):
-    """The chance of passing a threshold within the longest horizon, and the median seconds until then."""
+    """The chance of passing a threshold within the longest horizon, and the seconds until it is passed.
+
+    `eta` is the median, and `eta_lo` and `eta_hi` bound it at the stream's level. None is a time that is not foreseen.
+    """
 
     probability: float
     eta: float | None
+    eta_lo: float | None = None
+    eta_hi: float | None = None
 
 
 class Prediction(Struct, gc=False, omit_defaults=True):
