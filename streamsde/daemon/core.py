@@ -19,7 +19,9 @@ from streamsde.daemon.publisher import Publisher
 from streamsde.daemon.receiver import Receiver
 from streamsde.daemon.statuses import Statuses
 from streamsde.daemon.streams.commands import obey
-from streamsde.daemon.streams.registry import StreamRegistry, subscriptions
+from streamsde.daemon.streams.finder import StreamFinder
+from streamsde.daemon.streams.registry import StreamRegistry
+from streamsde.daemon.streams.routing import Router, subscriptions
 from streamsde.daemon.streams.running import RunningStream
 from streamsde.daemon.streams.scheduler import Scheduler
 from streamsde.daemon.streams.upkeep import Upkeep
@@ -53,9 +55,11 @@ class Daemon:
         self.statuses = Statuses(config.publish.prefix, self.sink.outbox, board, earlier)
         self.publisher = Publisher(config.publish, self.sink.outbox, board)
         self.scheduler = Scheduler(db, config.state.dir / "reset", self.publisher, self.counters, self.turn)
-        self.registry = StreamRegistry(self.journal, self._welcome, shard)
+        router = Router(config.publish.prefix)
+        self.registry = StreamRegistry(self.journal, router, shard, self._on_start, self._on_retire)
+        self.finder = StreamFinder(self.registry, self.journal.unclaimed_readings, self.journal.unclaimed_inputs)
         self.upkeep = Upkeep(config.state, self.journal, self.registry.streams)
-        self.receiver = Receiver(self.source, self.journal, self.registry, self.counters, self.scheduler.add)
+        self.receiver = Receiver(self.source, self.journal, router, self.finder, self.counters, self._on_stored)
         if config.broker.commands:
             self.source.as_published.add(commands := f"{config.publish.prefix}/+/command")
             self.receiver.handlers[commands] = partial(obey, self.registry.streams)
@@ -80,15 +84,22 @@ class Daemon:
             set_meta(self.journal.db, "subscriptions", sorted(wanted | earlier))
         self.config = config
         self.registry.configure(config)
-        self._waiting = {stream for stream in self._waiting if not stream.retired}
-        self.statuses.keep_only(self.registry.streams.values())
+        self.finder.start_over()
         self.source.subscribe(wanted, earlier)
 
-    def _welcome(self, stream: RunningStream) -> None:
+    def _on_start(self, stream: RunningStream) -> None:
         self.statuses.add(stream, self.clock.now())
         self.scheduler.add(stream)
         if stream.log.context.held or any(source.wait for source in stream.config.inputs.values()):
             self._waiting.add(stream)
+
+    def _on_retire(self) -> None:
+        self._waiting = {stream for stream in self._waiting if not stream.retired}
+        self.statuses.keep_only(self.registry.streams.values())
+
+    def _on_stored(self, name: str) -> None:
+        if stream := self.registry.streams.get(name):
+            self.scheduler.add(stream)
 
     def turn(self) -> None:
         """Do what can be done now. It is called whenever anything has happened."""
@@ -146,7 +157,7 @@ class Daemon:
 
     @property
     def problem(self) -> str | None:
-        return self.receiver.disk_problem or self.source.problem or self.sink.problem or self.registry.problem
+        return self.receiver.disk_problem or self.source.problem or self.sink.problem or self.finder.problem
 
     def _sweep(self, now: float) -> None:
         """Look at every stream's status once a second, or less often if there are very many."""

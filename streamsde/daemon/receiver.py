@@ -10,8 +10,8 @@ from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.link import Link
 from streamsde.daemon.mqtt.topics import captures
-from streamsde.daemon.streams.registry import StreamRegistry
-from streamsde.daemon.streams.running import RunningStream
+from streamsde.daemon.streams.finder import StreamFinder
+from streamsde.daemon.streams.routing import Router
 from streamsde.store.database import is_damage
 from streamsde.store.journal import Journal
 
@@ -25,12 +25,13 @@ class Receiver:
         self,
         link: Link,
         journal: Journal,
-        registry: StreamRegistry,
+        router: Router,
+        finder: StreamFinder,
         counters: Counter[str],
-        on_stored: Callable[[RunningStream], None],
+        on_stored: Callable[[str], None],
     ) -> None:
-        self._link, self._journal, self._registry, self._counters = link, journal, registry, counters
-        self._on_stored = on_stored
+        self._link, self._journal, self._router, self._finder = link, journal, router, finder
+        self._counters, self._on_stored = counters, on_stored
         self.handlers: dict[str, Callable[[Message], None]] = {}  # by filter, for messages that feed no stream
         self.accepting = True  # a daemon that is stopping leaves messages to the broker
         self.disk_problem: str | None = None
@@ -66,26 +67,25 @@ class Receiver:
         return None
 
     def _take(self, message: Message) -> None:
-        taps = self._registry.taps(message)
         if message.packet:
             checksum = zlib.crc32(message.data, zlib.crc32(message.topic.encode()))
             if self._journal.is_redelivery(message.packet, checksum, message.resent):
                 self._counters["redeliveries"] += 1
-                for stream, signals in taps:
+                for stream, signals in self._router.listeners(message.topic):
                     stream.intake.count_redelivery(signals, message)
                 return
-        for stream, signals in taps:
+        self._finder.hear(message)
+        listeners = self._router.listeners(message.topic)
+        for stream, signals in listeners:
             stream.intake.take(signals, message)
-        if not taps:
+        if not listeners:
             for pattern, handler in self.handlers.items():
                 if captures(pattern, message.topic) is not None:
                     handler(message)
 
     def _commit(self) -> None:
-        streams = self._registry.streams
         for grown in self._journal.commit():
-            if stream := streams.get(grown.name):
-                self._on_stored(stream)
+            self._on_stored(grown.name)
 
     def write(self, writing: Callable[[], object]) -> bool:
         """Whether it worked. If not, nothing more is taken in until a commit does."""

@@ -14,7 +14,7 @@ from streamsde.config.service import BrokerConfig
 from streamsde.daemon.core import TICK, Daemon
 from streamsde.daemon.logs import log
 from streamsde.daemon.streams.precompile import precompile
-from streamsde.daemon.streams.registry import subscriptions
+from streamsde.daemon.streams.routing import subscriptions
 from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError

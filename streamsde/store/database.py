@@ -1,4 +1,4 @@
-"""The state folder and its SQLite database: the schema, the lock, the format version and backups."""
+"""The state folder and its SQLite database: the lock, the format version and backups."""
 
 import fcntl
 import os
@@ -14,26 +14,10 @@ from typing import Any
 from msgspec import msgpack
 
 from streamsde.errors import StreamsdeError
+from streamsde.store.tables import TABLES
 
 VERSION = 1
 FILE = "streamsde.db"
-
-# The rows of `streams`, `chunks` and `snapshots` that bear a stream's name are all that is stored of it, once the
-# tail is settled, as it is after a clean stop. A position counts a stream's journal entries.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE meta (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE tail (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
-CREATE TABLE streams (stream TEXT PRIMARY KEY, settled INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE TABLE chunks (
-    id INTEGER PRIMARY KEY, stream TEXT NOT NULL, position INTEGER NOT NULL, uptime REAL NOT NULL, data BLOB NOT NULL
-);
-CREATE UNIQUE INDEX chunks_in_order ON chunks (stream, position);
-CREATE TABLE snapshots (id INTEGER PRIMARY KEY, stream TEXT NOT NULL, position INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE INDEX snapshots_by_stream ON snapshots (stream, position);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
 
 
 class Damaged(StreamsdeError):
@@ -103,13 +87,27 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, timeout=1.0)
     try:
         db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = OFF")
-        if not db.execute("PRAGMA user_version").fetchone()[0]:
-            db.executescript(_SCHEMA)  # before WAL mode, so that the version stands in the main file
+        with transaction(db):  # before WAL mode, so that a new database's version stands in the main file
+            for table in TABLES:
+                table.create(db)
+            if not db.execute("PRAGMA user_version").fetchone()[0]:
+                db.execute(f"PRAGMA user_version = {VERSION}")
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608")
     except sqlite3.Error:
         db.close()
         raise
     return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    try:
+        db.execute("BEGIN IMMEDIATE")
+        yield
+        db.execute("COMMIT")
+    except BaseException:
+        db.rollback()
+        raise
 
 
 @contextmanager

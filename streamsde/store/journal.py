@@ -8,15 +8,18 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from msgspec import Struct, msgpack
 
 from streamsde.store.context import Context
-from streamsde.store.database import Damaged, get_meta, seal, set_meta, unseal
+from streamsde.store.database import Damaged, get_meta, seal, set_meta, transaction, unseal
 from streamsde.store.entries import Entry, weight
+from streamsde.store.tables import UNCLAIMED_INPUTS, UNCLAIMED_READINGS
+from streamsde.store.unclaimed import Unclaimed
 
 _RECEIPTS_KEPT = 20_000  # more than a broker has in flight, and less than the 65,535 ids that it cycles through
+_UNCLAIMED_PER_TOPIC = 1024  # messages; a topic waits for so long only at the limit of streams
 
 
 class Published(Struct, array_like=True, gc=False):
@@ -70,15 +73,15 @@ class StreamLog:
         self.origin = b""  # how a stream that the config does not name came to be
         self.context = Context()
         self.published = Published()
-        self.settled = self.committed = self._appended = 0  # positions
+        self.settled = self.committed = self.appended = 0  # positions
         self.recent: list[Entry] = []  # committed, and not settled
         self.weight = 0  # of those
 
     def append(self, entry: Entry) -> None:
         """Add an entry to the next commit."""
         self.context.apply(entry)
-        self._appended += 1
-        self._journal.pending.entries.append((self.name, self._appended, entry))
+        self.appended += 1
+        self._journal.pending.entries.append((self.name, self.appended, entry))
 
     def confirm(self, published: Published) -> None:
         if published.position >= self.published.position:
@@ -111,10 +114,12 @@ class Journal:
         self.size: int = get_meta(db, "size", 0)  # bytes in chunks
         self._receipts: dict[int, int] = get_meta(db, "receipts", {})
         self._epoch: float = time.monotonic() - get_meta(db, "uptime", 0.0)
+        self.unclaimed_readings = Unclaimed(db, UNCLAIMED_READINGS, _UNCLAIMED_PER_TOPIC)
+        self.unclaimed_inputs = Unclaimed(db, UNCLAIMED_INPUTS, 1)
         self._row = self.weight = 0
         for name, settled, data in db.execute("SELECT stream, settled, data FROM streams"):
             log, row = self.log(name), msgpack.decode(unseal(data), type=_StreamRow)
-            log.settled = log.committed = log._appended = settled
+            log.settled = log.committed = log.appended = settled
             log.origin, log.published = row.origin, row.published
             log.context.load(row.context)
         for self._row, commit in read_tail(db):
@@ -154,12 +159,21 @@ class Journal:
     @property
     def must_commit(self) -> bool:
         """Whether what is pending cannot wait. Receipts of messages that changed nothing can, up to a point."""
-        return bool(self.pending.entries or self.pending.origins) or len(self.pending.receipts) > 1000
+        pending = self.pending
+        return bool(pending.entries or pending.origins or self._changed_unclaimed()) or len(pending.receipts) > 1000
+
+    def _changed_unclaimed(self) -> list[Unclaimed]:
+        return [each for each in (self.unclaimed_readings, self.unclaimed_inputs) if each.changed]
 
     def commit(self) -> list[StreamLog]:
         """Store what is pending, and give the streams that have grown. If it raises, all is still pending."""
-        commit = self.pending
-        self.db.execute("INSERT INTO tail VALUES (?, ?)", (self._row + 1, seal(_encode(commit))))
+        commit, changed = self.pending, self._changed_unclaimed()
+        with transaction(self.db) if changed else nullcontext():
+            self.db.execute("INSERT INTO tail VALUES (?, ?)", (self._row + 1, seal(_encode(commit))))
+            for unclaimed in changed:
+                unclaimed.write()
+        for unclaimed in changed:
+            unclaimed.written()
         self._row += 1
         self.pending = Commit()
         return self._absorb(commit)
@@ -183,7 +197,7 @@ class Journal:
         commit.entries = [item for item in commit.entries if item[1] > self.log(item[0]).committed]
         for name, position, entry in commit.entries:
             self.logs[name].context.apply(entry)
-            self.logs[name]._appended = position
+            self.logs[name].appended = position
         for name, published in commit.published.items():
             if published.position >= self.log(name).published.position:
                 self.logs[name].published = published
@@ -201,14 +215,12 @@ class Journal:
             self.commit()
         size = self.size
         try:
-            self.db.execute("BEGIN IMMEDIATE")
-            yield
-            set_meta(self.db, "size", self.size)
-            set_meta(self.db, "uptime", self.uptime)
-            self.db.execute("COMMIT")
+            with transaction(self.db):
+                yield
+                set_meta(self.db, "size", self.size)
+                set_meta(self.db, "uptime", self.uptime)
         except BaseException:
             self.size = size
-            self.db.rollback()
             raise
 
     def settle(self, logs: list[StreamLog]) -> None:

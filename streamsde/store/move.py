@@ -19,6 +19,8 @@ from streamsde.store.database import FILE, get_meta, open_for_writing, set_meta
 from streamsde.store.journal import Journal, chunk_size
 from streamsde.store.shards import COMMITTED, DRAFT, WHOLE, Shard, owner, shards_in
 from streamsde.store.status_file import Report, read_report, write_report
+from streamsde.store.tables import CHUNKS, STREAM_TABLES, UNCLAIMED_INPUTS, UNCLAIMED_READINGS
+from streamsde.store.unclaimed import merge_unclaimed
 
 Metas = Mapping[Shard, Mapping[str, Any]]
 
@@ -41,6 +43,8 @@ def build(state: Path, old: Mapping[Shard, sqlite3.Connection], new: Metas) -> t
             db.executescript("PRAGMA journal_mode = DELETE; BEGIN")  # a write-ahead log would be one more whole copy
         _copy(list(old.values()), lambda stream: targets[home(stream)])
         for shard, db in targets.items():
+            for table in (UNCLAIMED_READINGS, UNCLAIMED_INPUTS):  # any shard may come to need them
+                merge_unclaimed(table, old.values(), db)
             for key, value in new[shard].items():
                 set_meta(db, key, value)
             db.execute("COMMIT")
@@ -53,11 +57,11 @@ def build(state: Path, old: Mapping[Shard, sqlite3.Connection], new: Metas) -> t
 
 def _copy(sources: list[sqlite3.Connection], target: Callable[[str], sqlite3.Connection]) -> None:
     """Every row goes over as the bytes that it is. Chunks keep their age, and stay in order of it."""
-    for db in sources:
-        for row in db.execute("SELECT stream, settled, data FROM streams"):
-            target(row[0]).execute("INSERT INTO streams VALUES (?, ?, ?)", row)
-        for row in db.execute("SELECT stream, position, data FROM snapshots ORDER BY id"):
-            target(row[0]).execute("INSERT INTO snapshots VALUES (NULL, ?, ?, ?)", row)
+    for table in (table for table in STREAM_TABLES if table is not CHUNKS):
+        for db in sources:
+            names = [name for name in table.column_names(db) if name != "id"]
+            for stream, *row in db.execute(f"SELECT stream, {', '.join(names)} FROM {table.name} ORDER BY rowid"):
+                table.insert(target(stream), names, [row])
     sizes: dict[sqlite3.Connection, int] = {}
     for row in heapq.merge(*map(_chunks, sources), key=lambda row: row[2]):
         db = target(row[0])

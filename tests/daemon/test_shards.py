@@ -17,7 +17,7 @@ from streamsde.cli import main
 from streamsde.config.file import load_config
 from streamsde.daemon.core import Daemon
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.streams.registry import subscriptions
+from streamsde.daemon.streams.routing import subscriptions
 from streamsde.errors import UsageError
 from streamsde.store.database import get_meta, locked, open_for_reading
 from streamsde.store.shards import all_shards, check_divided, folder_of, owner, shards_in

@@ -26,6 +26,7 @@ async def test_every_numeric_signal_becomes_a_stream_that_is_remembered(bench):
     bench.send("lab/room", {"temp": 21.6, "linkquality": 81})
     bench.send("lab/room", {"temp": 21.7, "humidity": 40})
     bench.send("lab/freezer", -80.1)
+    bench.send("lab/freezer", -80.2)
     bench.crash()
     assert names(bench.start()) == ["lab_freezer", "lab_room_humidity", "lab_room_temp"]
     bench.send("lab/room", {"temp": 21.8})
@@ -34,8 +35,10 @@ async def test_every_numeric_signal_becomes_a_stream_that_is_remembered(bench):
 
 async def test_its_own_output_is_never_consumed(bench):
     bench.start(LAB + '[streams.all]\ntopic = "+/+/+"\nvalue = "value"').send("lab/freezer", -80.1)
+    bench.send("lab/freezer", -80.2)
     await bench.settle()
     for topic, payloads in list(bench.heard.items()):
+        bench.send(topic, payloads[0])
         bench.send(topic, payloads[-1])
     assert names(bench) == ["lab_freezer"]
     with pytest.raises(UsageError, match="own output"):
@@ -44,7 +47,7 @@ async def test_its_own_output_is_never_consumed(bench):
 
 async def test_discovery_stops_at_its_limit_and_says_so(bench, caplog):
     bench.start(LAB + "max_streams = 3")
-    for number in [*range(10), 0]:
+    for number in [*range(10), *range(10)]:
         bench.send(f"lab/t{number}", 1.5)
     assert await bench.counts("lab_t0") == {"learned": 2}
     assert len(names(bench)) == 3
@@ -54,10 +57,11 @@ async def test_discovery_stops_at_its_limit_and_says_so(bench, caplog):
 
 async def test_a_configured_stream_takes_over_from_a_found_one(bench):
     bench.start(LAB).send("lab/room", {"temp": 21.5, "humidity": 40})
+    bench.send("lab/room", {"temp": 21.4, "humidity": 40})
     bench.reload(LAB + '[streams.lab_room_temp]\ntopic = "lab/room"\nvalue = "temp"\nrange = [0, 50]')
     bench.send("lab/room", {"temp": 21.6, "humidity": 41})
     assert names(bench) == ["lab_room_humidity", "lab_room_temp"]
-    assert await bench.counts("lab_room_temp") == {"learned": 2}
+    assert await bench.counts("lab_room_temp") == {"learned": 3}
 
 
 async def test_names_from_topics_are_distinct_stable_and_harmless(bench):

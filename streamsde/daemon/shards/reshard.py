@@ -14,7 +14,7 @@ from streamsde.config.file import Config
 from streamsde.daemon.mqtt.topics import without_overlap
 from streamsde.daemon.shards import sessions
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.streams.registry import subscriptions
+from streamsde.daemon.streams.routing import subscriptions
 from streamsde.errors import StreamsdeError
 from streamsde.store import move
 from streamsde.store.database import FILE, get_meta, is_locked, locked, open_for_writing

@@ -20,7 +20,7 @@ from streamsde.daemon.mqtt.listen import listen
 from streamsde.daemon.mqtt.topics import without_overlap
 from streamsde.daemon.names import presence_topic, publishing_id
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.streams.registry import subscriptions
+from streamsde.daemon.streams.routing import subscriptions
 from streamsde.errors import StreamsdeError
 from streamsde.ingest.payload import Payload
 from streamsde.store.shards import Shard

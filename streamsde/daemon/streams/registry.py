@@ -1,266 +1,148 @@
-"""Which streams there are, named in the config or found on the broker, and which of them each topic concerns."""
+"""Which streams run: those that the config names, and those made for topics that were heard."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from itertools import chain
-from typing import Any, TypeAlias, TypeVar, cast
+from collections.abc import Callable
 
-from msgspec import Struct, json, structs
+from msgspec import json
 
 from streamsde.config.file import Config
 from streamsde.config.streams import StreamConfig
 from streamsde.daemon.logs import log
-from streamsde.daemon.mqtt.inbox import Message
-from streamsde.daemon.mqtt.topics import captures, fill, is_filter
-from streamsde.daemon.names import is_own
-from streamsde.daemon.streams.intake import Signal, signals_of
+from streamsde.daemon.mqtt.topics import captures
+from streamsde.daemon.streams.origins import Discovered, Matched, Origin, SignalKey, decode_origin, signal_key
+from streamsde.daemon.streams.routing import Router
 from streamsde.daemon.streams.running import RunningStream
+from streamsde.daemon.streams.templates import Templates
 from streamsde.errors import UsageError
-from streamsde.ingest.discovery import Scout, distinct_name, stream_name
+from streamsde.ingest.discovery import distinct_name
 from streamsde.ingest.formats import find_format
 from streamsde.ingest.source import Source
-from streamsde.settings import from_table, to_table
+from streamsde.settings import from_table
 from streamsde.store.journal import Journal
-from streamsde.store.shards import WHOLE, Shard
+from streamsde.store.shards import Shard
 
-AnySource = TypeVar("AnySource", bound=Source)
-Taps: TypeAlias = list[tuple[RunningStream, list[Signal]]]
-
-_MOST_TOPICS = 50_000  # whose routes are remembered
-
-
-class Matched(Struct, frozen=True, tag="matched"):
-    """The origin of a stream made for a topic that matches a configured stream's wildcards."""
-
-    template: str
-    captured: tuple[str, ...]
-
-
-class Found(Struct, frozen=True, tag="found"):
-    """The origin of a stream that discovery made."""
-
-    source: dict[str, Any]
-    unit: str | None
-
-
-class Route(Struct):
-    taps: Taps
-    explore: bool  # the topic is under discovery
-    shared: bool = False  # a stream that is yet to be made may have it as an input
-    plain: bool = False  # streams read it, here or on other shards, and none takes only some of its messages
-    shapes: list[int] = []  # of the last messages explored
+LIMIT_KEYS = {Matched: "max_matches", Discovered: "max_streams"}  # under [discovery]
 
 
 class StreamRegistry:
-    def __init__(self, journal: Journal, on_add: Callable[[RunningStream], None], shard: Shard) -> None:
-        self._journal, self._on_add, self.shard = journal, on_add, shard
+    """`on_start` is told of each stream that starts, and `on_retire` that some have retired."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        router: Router,
+        shard: Shard,
+        on_start: Callable[[RunningStream], None],
+        on_retire: Callable[[], None],
+    ) -> None:
+        self._journal, self._router, self.shard = journal, router, shard
+        self._on_start, self._on_retire = on_start, on_retire
         self.streams: dict[str, RunningStream] = {}
-        self.problem: str | None = None  # a limit has been reached
-        self.configure(Config())
+        self.origins: dict[str, Origin] = {}  # of those that the config does not name
+        self._begin(Config())
+
+    def _begin(self, config: Config) -> None:
+        self.config, self.templates = config, Templates(config)
+        self.streams.clear()
+        self.origins.clear()
+        self._counts: Counter[type] = Counter()  # of each kind of origin
+        self._sensors: dict[str, dict[SignalKey, Source]] = defaultdict(dict)  # by topic, on whichever shard
+        self._stored = {each.origin: name for name, each in self._journal.logs.items() if each.origin}
+        self._router.replace(())
 
     def configure(self, config: Config) -> None:
         """Start the streams that are new or changed, and retire those that are gone. Their stored data stays."""
-        self._config, self.problem, self._full = config, None, False
-        self._templates = {name: stream for name, stream in config.streams.items() if _is_template(stream)}
-        self._template_inputs = {u.topic for each in self._templates.values() for u in each.inputs.values() if u.topic}
-        self._standing: dict[str, Message] = {}  # the last message on each topic of those
-        self._exact: dict[str, list[tuple[RunningStream, Signal]]] = defaultdict(list)
-        self._filters: dict[str, list[tuple[RunningStream, Signal]]] = defaultdict(list)
-        self._routes: dict[str, Route] = {}
-        self._origins: set[bytes] = set()
-        self._sources: set[tuple[str | None, ...]] = set()
-        self._ceded: dict[str, list[Source]] = {}  # by topic: the sensors of other shards' streams
-        self._made: Counter[type] = Counter()
         before = dict(self.streams)
-        self.streams.clear()
+        self._begin(config)
         for name, stream in config.streams.items():
-            if name in self._templates:
-                continue
-            if self.shard.owns(name):
-                self._enrol(name, stream, before)
-            else:
-                self._cede(stream)
-        for name, stored in list(self._journal.logs.items()):
-            if stored.origin and name not in self.streams:
-                origin = json.decode(stored.origin, type=Matched | Found)
-                if (made := self._stream_for(origin)) and self._has_room(origin):
-                    self._enrol(name, made, before, origin)
+            if name not in self.templates.streams:
+                self._note_sensors(stream)
+                if self.shard.owns(name):
+                    self._start(name, stream, None, before.get(name))
+        for stored in sorted(self._journal.logs.values(), key=lambda stored: -stored.context.arrival):
+            if stored.origin and stored.name not in self.streams:
+                origin = decode_origin(stored.origin)
+                if (wanted := self._stream_for(origin)) and self.has_room(origin):
+                    self._start(stored.name, wanted, origin, before.get(stored.name))
         for name, running in before.items():
             if self.streams.get(name) is not running:
                 running.retire()
-        sensors = (sensor for running in self.streams.values() for sensor in running.config.sensors().values())
-        self._scout = Scout(chain(sensors, *self._ceded.values()))
+        self._on_retire()
 
-    def _cede(self, stream: StreamConfig) -> None:
-        """Another shard runs it. Discovery must know, to decide as it would in one daemon."""
+    def is_wanted(self, name: str, origin: Origin) -> bool:
+        """Whether it is for this shard to add such a stream."""
+        running = self._stored.get(json.encode(origin)) in self.origins
+        return self.shard.owns(name) and not running and self._stream_for(origin) is not None
+
+    def has_room(self, origin: Origin) -> bool:
+        return self._counts[type(origin)] < self.limit(origin)
+
+    def limit(self, origin: Origin) -> int:
+        return int(getattr(self.config.discovery, LIMIT_KEYS[type(origin)]))
+
+    def add(self, name: str, origin: Origin) -> RunningStream:
+        """Start a stream that is wanted. One that has run before carries on under its name."""
+        encoded, config = json.encode(origin), self._stream_for(origin)
+        assert config
+        if (earlier := self._stored.get(encoded)) and earlier not in self.streams:
+            name = earlier
+        else:
+            while name in self._journal.logs or name in self.config.streams:
+                name = distinct_name(name, encoded, [name])
+        self._stored[encoded] = name
+        log.info("new stream %s, from %.200s", name, config.topic or "several topics")
+        return self._start(name, config, origin)
+
+    def retire(self, name: str) -> None:
+        """Stop a stream that the config does not name. Its stored data stays."""
+        stream = self.streams.pop(name)
+        stream.retire()
+        self._counts[type(self.origins.pop(name))] -= 1
+        for sensor in stream.config.sensors().values():
+            for topic in _topics(sensor):
+                self._sensors[topic].pop(signal_key(sensor), None)
+        self._router.replace(self.streams.values())
+        self._on_retire()
+
+    def sensors_on(self, topic: str) -> list[Source]:
+        """Those that a stream reads from the topic, or would by a template."""
+        return [*self._sensors.get(topic, {}).values(), *self.templates.sensors_for(topic)]
+
+    def is_under_discovery(self, topic: str) -> bool:
+        return any(captures(pattern, topic) is not None for pattern in self.config.discovery.topics)
+
+    def _start(
+        self, name: str, config: StreamConfig, origin: Origin | None, stream: RunningStream | None = None
+    ) -> RunningStream:
+        """`stream` is the one that runs under that name, which goes on if nothing has changed."""
+        if not stream or stream.config != config or stream.failure or stream.retired:
+            stream = RunningStream(config, self._journal.log(name, json.encode(origin) if origin else b""))
+            self._on_start(stream)
+        self.streams[name] = stream
+        if origin:
+            self.origins[name] = origin
+            self._counts[type(origin)] += 1
+            self._note_sensors(config)
+        self._router.add(stream)
+        return stream
+
+    def _note_sensors(self, stream: StreamConfig) -> None:
         for sensor in stream.sensors().values():
-            self._sources.add(_essence(sensor))
-            self._ceded.setdefault(sensor.topic, []).append(sensor)
-            self._routes.pop(sensor.topic, None)
+            for topic in _topics(sensor):
+                self._sensors[topic][signal_key(sensor)] = sensor
 
-    def _enrol(
-        self, name: str, config: StreamConfig, before: dict[str, RunningStream], origin: Matched | Found | None = None
-    ) -> None:
-        running = before.get(name)
-        encoded = json.encode(origin) if origin else b""
-        if not running or running.config != config or running.failure:
-            running = RunningStream(config, self._journal.log(name, encoded))
-            self._on_add(running)
-        self.streams[name] = running
-        self._origins.add(encoded)
-        self._made[type(origin)] += 1
-        for signal in running.intake.signals:
-            if not signal.is_input:
-                self._sources.add(_essence(signal.reader.source))
-            for topic in signal.reader.topics:
-                (self._filters if is_filter(topic) else self._exact)[topic].append((running, signal))
-        self._routes.clear()
-
-    def _stream_for(self, origin: Matched | Found) -> StreamConfig | None:
-        """None if the config no longer asks for it."""
+    def _stream_for(self, origin: Origin) -> StreamConfig | None:
+        """None if the config does not ask for it."""
         if isinstance(origin, Matched):
-            template = self._templates.get(origin.template)
-            if template and len(origin.captured) in map(_wildcards, template.sensors().values()):
-                return _filled(template, origin.captured)
-            return None
+            return self.templates.stream_for(origin)
         try:
             stream = from_table(origin.source | {"unit": origin.unit}, StreamConfig)
         except UsageError as error:  # its format's plugin has been removed
             log.error("a stream found on %s cannot run: %s", origin.source.get("topic"), error)
             return None
-        taken = _essence(stream) in self._sources or _essence(stream) in map(_essence, self._matched(stream.topic))
-        return stream if self._explores(stream.topic) and not taken else None
-
-    def _has_room(self, origin: Matched | Found) -> bool:
-        key = "max_matches" if isinstance(origin, Matched) else "max_streams"
-        if self._made[type(origin)] < (limit := getattr(self._config.discovery, key)):
-            return True
-        self._full |= isinstance(origin, Found)
-        if not self.problem:
-            self.problem = (
-                f"the limit of {limit} streams is reached, so further signals are ignored; "
-                f"narrow the topics, or raise {key} under [discovery]"
-            )
-            log.warning("%s", self.problem)
-        return False
-
-    def _adopt(self, name: str, origin: Matched | Found) -> RunningStream | None:
-        if not self.shard.owns(name):
-            if isinstance(origin, Found) and (theirs := self._stream_for(origin)):
-                self._cede(theirs)
-            return None
-        encoded = json.encode(origin)
-        if encoded in self._origins or not ((stream := self._stream_for(origin)) and self._has_room(origin)):
-            return None
-        while name in self._journal.logs or name in self._config.streams:
-            name = distinct_name(name, encoded, [name])
-        self._enrol(name, stream, {}, origin)
-        log.info("new stream %s, from %.200s", name, stream.topic or "several topics")
-        return self.streams[name]
-
-    def taps(self, message: Message) -> Taps:
-        """The streams that read a message, with their signals on its topic. New streams are made on the way."""
-        route = self._routes.get(message.topic) or self._route(message.topic, bool(message.data))
-        if route.shared and len(message.data) < 4096 and len(self._standing) < _MOST_TOPICS:
-            self._standing[message.topic] = Message(message.topic, message.data, message.arrival, retained=True)
-        if route.explore and self._explore(message, route):
-            route = self._route(message.topic, False)
-        return route.taps
-
-    def _route(self, topic: str, may_adopt: bool) -> Route:
-        route = Route([], False)
-        if not is_own(topic, self._config.publish.prefix):
-            for name, captured in self._matches(topic) if may_adopt else ():
-                if running := self._adopt(stream_name(name, *captured), Matched(name, tuple(captured))):
-                    for signal in running.intake.signals:
-                        if signal.is_input and (earlier := self._standing.get(signal.reader.source.topic)):
-                            running.intake.take([signal], earlier)
-            listeners = list(self._exact.get(topic, ()))
-            for pattern, more in self._filters.items():
-                listeners += more if captures(pattern, topic) is not None else ()
-            signals: dict[RunningStream, list[Signal]] = {}
-            for running, signal in sorted(dict.fromkeys(listeners), key=lambda listener: not listener[1].is_input):
-                signals.setdefault(running, []).append(signal)
-            shared = any(captures(pattern, topic) is not None for pattern in self._template_inputs)
-            sources = [signal.reader.source for _, signal in listeners]
-            sources += chain(self._ceded.get(topic, ()), self._matched(topic))
-            plain = bool(sources) and not any(source.where for source in sources)
-            route = Route(list(signals.items()), self._explores(topic), shared, plain)
-        if len(self._routes) >= _MOST_TOPICS:
-            self._routes.clear()
-        if (may_adopt or route.taps) and len(topic) < 1000:
-            self._routes[topic] = route
-        return route
-
-    def _matches(self, topic: str) -> Iterator[tuple[str, list[str]]]:
-        for name, template in self._templates.items():
-            for sensor in template.sensors().values():
-                if captured := captures(sensor.topic, find_format(sensor.format).home(topic)):
-                    yield name, captured
-
-    def _matched(self, topic: str) -> Iterator[Source]:
-        """The sensors of the streams that wildcards make for a topic, on whichever shard."""
-        for name, captured in self._matches(topic):
-            yield from _filled(self._templates[name], tuple(captured)).sensors().values()
-
-    def _explores(self, topic: str) -> bool:
-        return any(captures(pattern, topic) is not None for pattern in self._config.discovery.topics)
-
-    def _explore(self, message: Message, route: Route) -> bool:
-        """Look for new signals, and say whether there were any."""
-        if self._full:
-            return False
-        if route.plain:  # then a message that differs only in its numbers holds nothing new
-            shape = hash(message.data.translate(None, b"0123456789.-"))
-            if shape in route.shapes:
-                return False
-            route.shapes = [*route.shapes[-7:], shape]
-        try:
-            signals, held = self._scout.hear(message)
-        except Exception as error:  # a plugin's fault must not stop the other streams
-            log.warning("cannot look for signals on %.200s: %r", message.topic, error)
-            return False
-        for signal in signals:
-            source = {key: value for key, value in to_table(signal.source).items() if value is not None}
-            if running := self._adopt(signal.name, Found(source, signal.unit)):
-                for earlier in held:
-                    running.intake.take(running.intake.signals, cast(Message, earlier))
-        return bool(signals)
+        taken = signal_key(stream) in map(signal_key, self.sensors_on(stream.topic))
+        return stream if self.is_under_discovery(stream.topic) and not taken else None
 
 
-def subscriptions(config: Config, shard: Shard = WHOLE) -> set[str]:
-    """The filters that a shard needs. Raises `UsageError` for a stream that could never hear anything."""
-    patterns = set(config.discovery.topics)
-    for name, stream in config.streams.items():
-        try:
-            signals = signals_of(stream)
-        except UsageError as error:
-            raise UsageError(f"streams.{name}: {error}") from error
-        for signal in signals:
-            if is_own(signal.reader.source.topic, config.publish.prefix):
-                raise UsageError(f"streams.{name}: {signal.reader.source.topic} is the daemon's own output")
-            if _is_template(stream) or shard.owns(name):
-                patterns.update(signal.reader.topics)
-    return patterns
-
-
-def _essence(source: Source) -> tuple[str | None, ...]:
-    """What makes two sources the same signal."""
-    return source.topic, source.each, source.where, source.value
-
-
-def _wildcards(source: Source) -> int:
-    return source.topic.count("+") + source.topic.count("#")
-
-
-def _is_template(stream: StreamConfig) -> bool:
-    return any(map(_wildcards, stream.sensors().values()))
-
-
-def _filled(template: StreamConfig, captured: tuple[str, ...]) -> StreamConfig:
-    def filled(source: AnySource) -> AnySource:
-        return structs.replace(source, topic=fill(source.topic, captured))
-
-    inputs = {name: filled(source) for name, source in template.inputs.items()}
-    outputs = {name: filled(source) for name, source in template.outputs.items()}
-    return structs.replace(filled(template), inputs=inputs, outputs=outputs)
+def _topics(sensor: Source) -> list[str]:
+    return find_format(sensor.format).topics(sensor.topic)

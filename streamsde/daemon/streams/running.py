@@ -58,6 +58,11 @@ class RunningStream:
     def idle_runner(self) -> Runner | None:
         return None if self.in_thread else self.runner
 
+    def is_stale(self, now: float) -> bool:
+        """Whether all its sensors are known to have gone silent."""
+        runner = self.idle_runner()
+        return bool(runner and all(each.status(now, {}).status == "stale" for each in runner.channels.values()))
+
     def take_silence(self, now: float) -> None:
         """For sensors that report on change: journal that their values still hold."""
         if self.log.context.paused or self.log.context.held:
