@@ -29,6 +29,7 @@ from streamsde.daemon.systemd import notify
 from streamsde.errors import StreamsdeError
 from streamsde.store.database import client_id, get_meta, set_meta
 from streamsde.store.journal import Journal
+from streamsde.store.requests import Requests
 from streamsde.store.shards import WHOLE, Shard
 from streamsde.store.status_file import Report, read_report, write_report
 from streamsde.web.board import Board
@@ -69,6 +70,7 @@ class Daemon:
         self.sink.on_connect.append(lambda _: self._announcer.announce_again())
         if config.home_assistant.enabled and self.sink is self.source:
             self.receiver.handlers[self._announcer.birth_topic] = self._announcer.hear_birth
+        self.requests = Requests(config.state.dir)
         self.scheduler.on_return = self._look_after
         self._report_due = self._sweep_began = self._watchdog_due = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -143,6 +145,7 @@ class Daemon:
                 stream.intake.release(self.clock.now())
             if not self.journal.pending.entries:
                 self.receiver.write(self.upkeep.tidy)
+            self.requests.answer()
         if not self.sink.outbox.full:
             self.publisher.release(now)
         self._sweep(now)

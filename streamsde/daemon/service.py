@@ -19,6 +19,7 @@ from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError
 from streamsde.store.database import FILE, is_damage, locked, open_for_writing, set_aside
+from streamsde.store.requests import discard_requests
 from streamsde.store.shards import WHOLE, Shard
 from streamsde.web.board import Board
 from streamsde.web.keeping import keeping_plots
@@ -61,6 +62,7 @@ class Service:
         self.started, folder = False, config.state.dir
         async with AsyncExitStack() as stack:
             stack.enter_context(locked(folder))
+            discard_requests(folder)
             stack.enter_context(keeping_plots(self._board, folder))
             broker = config.broker
             if broker.embedded:

@@ -306,7 +306,7 @@ def test_a_secret_is_used_and_shown_nowhere(guarded, tmp_path, caplog, monkeypat
         client.messages(PREDICTION, 1)
         guarded.stop()
         shown = [daemon.problem("127.0.0.1"), repr(daemon.config), str(dict(client.heard))]
-    shown += [caplog.text, *(path.read_text("latin-1") for path in tmp_path.glob("state/*"))]
+    shown += [caplog.text, *(path.read_text("latin-1") for path in tmp_path.glob("state/**/*") if path.is_file())]
     assert not any("s3cr3t" in text for text in shown)
 
 

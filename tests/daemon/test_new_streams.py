@@ -54,7 +54,7 @@ async def test_a_topic_earns_its_stream_by_recurring_and_keeps_its_first_reading
     assert bench.daemon.problem is None
 
 
-@pytest.mark.parametrize("toml", [LAB + "max_streams = 20", '[discovery]\nmax_matches = 20\n[streams.lab]\ntopic = "lab/#"'])
+@pytest.mark.parametrize("toml", [LAB + "max_streams = 20", 'discovery.max_matches = 20\nstreams.lab.topic = "lab/#"'])
 @pytest.mark.parametrize("messages", [3, 40])
 async def test_at_the_limit_a_sensor_takes_the_place_of_a_topic_that_came_and_went(bench, toml, messages):
     bench.start(toml)
