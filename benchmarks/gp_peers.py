@@ -15,7 +15,7 @@ from filterpy.kalman import ExtendedKalmanFilter
 from streamsde.estimators.contract import Setup
 from streamsde.estimators.gp import GPDrift, Input, Sensor, State, Term
 from streamsde.estimators.gp.assembly import assemble
-from streamsde.estimators.gp.kernels import basis_functions
+from streamsde.estimators.gp.basis import basis_functions
 
 jax.config.update("jax_enable_x64", True)
 

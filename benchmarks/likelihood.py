@@ -14,7 +14,7 @@ from dynamax.nonlinear_gaussian_ssm import extended_kalman_filter
 from gp_peers import CASES, PERIOD, dynamax_parameters
 from msgspec.structs import replace
 
-from streamsde.estimators.gp.kernels import basis_functions
+from streamsde.estimators.gp.basis import basis_functions
 from streamsde.fit.hyperparameters import Space
 from streamsde.fit.posterior import Posterior
 from streamsde.record import Record

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias, runtime_checkable
 
+import numpy as np
+
 from streamsde.arrays import Matrix, Vector
 from streamsde.revision import source_revision
 from streamsde.settings import Settings
@@ -74,6 +76,27 @@ class LearnsFromPast(Protocol):
 
     def preview(self, times: Vector, values: Vector) -> None:
         """See the readings that are about to be given, to choose such things as a sampling interval."""
+
+
+@runtime_checkable
+class ForecastsPlans(Protocol):
+    """Optional. Without it, the engine calls `predict` on a copy at each of the times."""
+
+    def forecast_plan(self, times: Vector, inputs: Matrix, level: float) -> Matrix:
+        """A row of mean, sd, low and high for the reading at each time, with the band at `level`. Changes nothing.
+
+        Each row of `inputs` is what `predict` would be given at that time. The times rise from the last reading's by
+        about the usual interval, and by more only once the inputs have held still for hundreds of intervals. A row
+        must not depend on the rows after it. The engine corrects the band's width by how such bands held in the past.
+        """
+
+
+@runtime_checkable
+class SamplesPlans(Protocol):
+    """Optional. Without it, the engine lets a frozen copy learn readings that are drawn from its own predictions."""
+
+    def sample_plan(self, times: Vector, inputs: Matrix, paths: int, rng: np.random.Generator) -> Matrix:
+        """Possible readings at the times, a path to a row. The arguments are as for `forecast_plan`."""
 
 
 @dataclass(frozen=True)

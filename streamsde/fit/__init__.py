@@ -11,9 +11,8 @@ from streamsde.engine.stream import Stream
 from streamsde.errors import StreamsdeError
 from streamsde.estimators.contract import Z_95, Setup
 from streamsde.estimators.gp import GPDrift
-from streamsde.estimators.gp.assembly import features
-from streamsde.estimators.gp.guess import complete, is_complete
-from streamsde.estimators.gp.kernels import modes
+from streamsde.estimators.gp.assembly import weight_name
+from streamsde.estimators.gp.guess import complete
 from streamsde.fit.hyperparameters import Space, name_of
 from streamsde.fit.runs import clean_runs, joined
 from streamsde.fit.search import Progress, find_mode
@@ -49,7 +48,7 @@ def fit(record: Record, stream: Stream, progress: Progress | None = None) -> Fit
     progress, parameters = progress or (lambda *_: None), list[Parameter]()
     given = stream.model
     model = given.bound(Setup(stream.inputs, stream.outputs)) if isinstance(given, GPDrift) and given.states else None
-    if model and not is_complete(model):
+    if model and not model.is_complete:
         model, parameters = _estimate(model, record, stream, progress)
         requested, stream = stream.requested, Stream(stream.name, model, stream.options, stream.inputs, stream.seed)
         stream.requested = requested
@@ -88,14 +87,12 @@ def _estimate(model: GPDrift, record: Record, stream: Stream, progress: Progress
 def _slopes(model: GPDrift, stream: Stream) -> Iterator[Parameter]:
     """The posterior of each linear term's coefficients, where they are constant."""
     estimator: Any = stream.channels[0].estimator
-    belief, column = getattr(estimator, "filter", estimator).belief, len(model.states)
+    posterior = estimator.posterior()
     for name, state in model.states.items():
         for place, term in enumerate(state.terms):
-            if term.kernel == "linear" and term.time == "constant":
-                for i, axis in enumerate(term.over, column + term.offset):
-                    mean = term.slopes.get(axis, 0.0) + belief.mean.item(i)
-                    half = Z_95 * math.sqrt(max(belief.covariance.item(i, i), 0.0))
-                    yield Parameter(
-                        name_of(("states", name, "terms", place, "slopes", axis)), mean, mean - half, mean + half
-                    )
-            column += len(features(term, (*model.states, *model.inputs))) * sum(1 + mode.paired for mode in modes(term))
+            for axis in term.over if term.kernel == "linear" and term.time == "constant" else ():
+                i = posterior["components"].index(weight_name(name, place, f"slope({axis})"))
+                mean = term.slopes.get(axis, 0.0) + posterior["mean"].item(i)
+                half = Z_95 * math.sqrt(max(posterior["covariance"].item(i, i), 0.0))
+                key = ("states", name, "terms", place, "slopes", axis)
+                yield Parameter(name_of(key), mean, mean - half, mean + half)

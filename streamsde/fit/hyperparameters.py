@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from streamsde.arrays import Vector
-from streamsde.estimators.gp.settings import GPDrift, Term
+from streamsde.estimators.gp import GPDrift, Term
 from streamsde.settings import from_table, to_table
 
 Key: TypeAlias = tuple[str | int, ...]  # the way to a number in a model's table

@@ -21,13 +21,13 @@ def filter_runs(built: Filter, runs: Sequence[Record]) -> Cube:
     results, divergences = [], 0
     for run in runs:
         if (gap := run.time[0] - built.time) > 0:  # weights that vary go on doing so between runs
-            built.flow.weights.move(built.belief, gap, True)
+            built.integrator.weights.propagate(built.belief, gap, True)
             built.time = run.time[0]
         built.restart()
         results.append(np.empty((*run.values.shape, 3)))
         built.run(run.time, run.values, run.inputs, results[-1])
-        divergences += built.divergences
-    built.divergences = divergences
+        divergences += built.recovery.divergences
+    built.recovery.divergences = divergences
     return np.concatenate(results)
 
 
@@ -50,7 +50,7 @@ class Posterior:
     def _filter(self, point: Vector) -> tuple[Cube, float]:
         if self._filtered is None or self._filtered[0] != point.tobytes():
             built = assemble(self.space.model(point), self.seed)
-            self._filtered = point.tobytes(), filter_runs(built, self.runs), _DIVERGENCE * built.divergences
+            self._filtered = point.tobytes(), filter_runs(built, self.runs), _DIVERGENCE * built.recovery.divergences
         return self._filtered[1:]
 
     def cost(self, point: Vector) -> float:

@@ -76,7 +76,7 @@ def test_the_drift_is_broadcast_and_the_rest_is_as_now():
 
 
 @pytest.mark.parametrize("order", [1, 2])
-def test_the_untuned_model_answers_in_the_streams_units(order):
+def test_the_self_tuning_model_answers_in_the_streams_units(order):
     times, values, power, states = heated_block(0, 2000)
     forecaster = Forecaster(GPDrift(order=order))
     forecaster.update_many(60 * times, 300 + 100 * values, {"u": 10 * power})

@@ -95,7 +95,7 @@ def test_a_gp_drift_gives_the_dense_filter():
 
     turn, rate = 2 * np.pi / 3, 3**0.5 / 4
     weights = block_diag(-1 / 20, [[-1 / 20, turn], [-turn, -1 / 20]], -np.eye(4) / 5, [[0, rate], [-rate, -2 * rate]])
-    prior = np.diag(built.flow.weights.prior[2:])
+    prior = np.diag(built.integrator.weights.prior_variance[2:])
 
     def drift(state, time, _):
         x, v, z = state[0], state[1], state[2:]
@@ -114,7 +114,7 @@ def test_a_gp_drift_gives_the_dense_filter():
     assert built.belief.mean[:11] == pytest.approx(mean, abs=5e-3)  # the weights' clock trails by half a step
 
 
-def test_more_states_than_one_block_holds():
+def test_a_chain_of_many_states():
     names = [f"x{i}" for i in range(11)]
     known = ["-x0", *(f"x{i} - x{i + 1}" for i in range(10))]
     states = {name: State(known=k, diffusion=0.1, range=(-1, 1)) for name, k in zip(names, known, strict=True)}

@@ -13,9 +13,9 @@ from support.gp import filter_of
 from streamsde.errors import UsageError
 from streamsde.estimators.contract import Setup
 from streamsde.estimators.gp import GPDrift, Sensor, State, Term
+from streamsde.estimators.gp.basis import basis_functions
 from streamsde.estimators.gp.expressions import evaluate, parse
 from streamsde.estimators.gp.inputs import Inputs
-from streamsde.estimators.gp.kernels import basis_functions
 from streamsde.estimators.registry import model_from_table, model_to_table
 
 
@@ -26,9 +26,8 @@ def built_with(names="xy", **first):
 
 
 def drift_at(built, point):
-    built.belief.mean[: len(point)] = point
-    built.flow.evaluate(built.belief, 0.0, 0.0, 0.0, True)
-    return built.flow.drift
+    """f, ∂f/∂x and ∂f/∂z."""
+    return built.integrator.drift.linearise(np.array(point, float), built.belief.mean)
 
 
 PHYSICS = {
@@ -50,9 +49,9 @@ def test_formulas_and_functions_give_their_values_and_slopes(text, point):
     physics = PHYSICS[text]
     assert evaluate(parse(text, ("x", "y")), dict(zip("xy", point, strict=True))) == pytest.approx(physics(*point))
     for known in (text, physics):
-        drift = drift_at(built_with(known=known), point)
-        assert drift._rates[0] == pytest.approx(physics(*point))
-        assert drift._slopes[0, :2] == pytest.approx(jacobian(lambda p: physics(*p), np.array(point))[0], abs=1e-6)
+        rates, slopes, _ = drift_at(built_with(known=known), point)
+        assert rates[0] == pytest.approx(physics(*point))
+        assert slopes[0, :2] == pytest.approx(jacobian(lambda p: physics(*p), np.array(point))[0], abs=1e-6)
 
 
 KERNELS = {
@@ -69,13 +68,13 @@ def test_a_basis_sums_to_its_kernel(kernel, basis):
     term = Term(over=("x", "y"), kernel=kernel, basis=basis, size=600, sd=2.0,
                 lengthscales={"x": 1.0, "y": 2.0}, domain={"x": (-4, 4), "y": (-7, 9)})  # fmt: skip
     built, points = built_with(terms=(term,)), np.random.default_rng(0).uniform(-1, 1, (8, 2))
-    features = np.array([drift_at(built, point)._basis[0, :602].copy() for point in points])
+    features = np.array([drift_at(built, point)[2][0] for point in points])
     distances = np.linalg.norm((points[:, None] - points) / [1, 2], axis=2)
-    implied = features * built.flow.weights.prior @ features.T
+    implied = features * built.integrator.weights.prior_variance @ features.T
     tolerance = 0.1 if kernel == "matern12" else 0.01
     assert implied / implied.diagonal().mean() == pytest.approx(KERNELS[kernel](distances), abs=tolerance)
     grid = [(x, y) for x in np.arange(-3.9, 4, 0.2) for y in np.arange(-6.8, 9, 0.4)]
-    variances = [drift_at(built, point)._basis[0, :602] ** 2 @ built.flow.weights.prior for point in grid]
+    variances = [drift_at(built, point)[2][0] ** 2 @ built.integrator.weights.prior_variance for point in grid]
     assert np.mean(variances) == pytest.approx(4, rel=0.01)
 
 
@@ -88,8 +87,8 @@ def test_a_basis_in_many_dimensions_is_small_and_has_the_right_slopes(basis):
     built, point = built_with("xyz", terms=(term,)), np.array([0.2, -0.5, 0.7])
     assert len(built.belief.covariance) == 3 + 35
     built.belief.mean[3:38] = np.random.default_rng(0).normal(size=35)
-    expected = jacobian(lambda p: drift_at(built, p)._rates[:1].copy(), point)[0]
-    assert drift_at(built, point)._slopes[0, :3] == pytest.approx(expected, abs=1e-6)
+    expected = jacobian(lambda p: drift_at(built, p)[0][:1], point)[0]
+    assert drift_at(built, point)[1][0] == pytest.approx(expected, abs=1e-6)
     assert np.count_nonzero(basis_functions(Term(over=over, interactions=1)), axis=1).max() == 1
 
 
@@ -111,12 +110,12 @@ def periodic(cycles):
 def test_weights_follow_their_temporal_kernel(settings, kernel):
     for lag in (0.4, 2.0, 5.0):
         built = built_with("x", terms=(Term(sd=2.0, **settings),))
-        belief, size = built.belief, len(built.belief.covariance)
-        features, prior = drift_at(built, [0])._basis[0, :size], belief.covariance[:, :size].copy()
-        belief.mean[:size] = prior @ features  # then the mean at a later time is the covariance with now
-        built.flow.weights.move(belief, lag, True)
-        assert features @ belief.mean[:size] == pytest.approx(4 * kernel(lag), abs=1e-9)
-        assert belief.covariance[:, :size] == pytest.approx(prior)
+        belief = built.belief
+        features, prior = drift_at(built, [0])[2][0], belief.covariance.copy()
+        belief.mean[:] = prior @ features  # then the mean at a later time is the covariance with now
+        built.integrator.weights.propagate(belief, lag, True)
+        assert features @ belief.mean == pytest.approx(4 * kernel(lag), abs=1e-9)
+        assert belief.covariance == pytest.approx(prior)
 
 
 def test_a_formula_in_the_time_is_forecast_in_short_steps():

@@ -35,7 +35,7 @@ def test_an_update_gives_the_posterior(sensor, likelihood, value, tolerance):
     density = stats.norm.pdf(grid, 5, 0.3) * likelihood(grid)
     mean = np.average(grid, weights=density)
     sd = np.average((grid - mean) ** 2, weights=density) ** 0.5
-    log_density, score, precision = reading(sensor).sensors[0].weigh(5.0, 0.09, value)
+    log_density, score, precision = reading(sensor).sensors[0].likelihood(5.0, 0.09, value)
     assert 5 + 0.09 * score == pytest.approx(mean, abs=2 * tolerance * sd)
     assert (0.09 - 0.09**2 * precision) ** 0.5 == pytest.approx(sd, rel=tolerance)
     if not sensor.degrees_of_freedom:

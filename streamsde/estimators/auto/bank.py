@@ -13,7 +13,7 @@ from streamsde.estimators.auto.ladder import Ladder
 from streamsde.estimators.auto.mixture import Mixture
 from streamsde.estimators.auto.regressor import CONSTANT, LEVEL, Design, Regressor
 from streamsde.estimators.auto.scale import PLAIN_MEMBERS, Scale
-from streamsde.estimators.gp.untuned import Untuned
+from streamsde.estimators.gp.self_tuning import SelfTuningFilter
 
 Terms = dict[tuple[int, int, int], float]  # each term, with the prior sd of its weight
 
@@ -113,7 +113,7 @@ def _scale(recipes: Recipes, inputs: int, length: int, input_order: int, stacks:
         Regressor(_design(Embedding(input_order, column=INPUTS + i, evenness=0), 0))
         for i in range(min(inputs, _MODELLED_INPUTS))
     ]
-    filters = [Untuned(inputs, *r) for r in recipes.values() if isinstance(r, Drift)]
+    filters = [SelfTuningFilter(inputs, *r) for r in recipes.values() if isinstance(r, Drift)]
     return Scale(History(length, inputs), regressors, analogs, filters, input_models, stacks)
 
 

@@ -13,7 +13,7 @@ from streamsde.estimators.auto.history import LEADS, VALUE, History
 from streamsde.estimators.auto.regressor import Regressor
 from streamsde.estimators.auto.spread import Spread
 from streamsde.estimators.core.cadence import Cadence
-from streamsde.estimators.gp.untuned import Untuned
+from streamsde.estimators.gp.self_tuning import SelfTuningFilter
 from streamsde.estimators.level import LevelFilter
 
 PLAIN_MEMBERS = ("last reading", "level", "cycle", "quick trend", "trend", "slow trend", "steady trend")
@@ -34,7 +34,7 @@ class Scale(Struct):
     run: int  # steps since the last break
     regressors: list[Regressor]
     analogs: list[Analog]
-    filters: list[Untuned]
+    filters: list[SelfTuningFilter]
     input_models: list[Regressor]  # for the first few inputs, used unless those rest
     committee: Committee
     spread: Spread
@@ -48,7 +48,7 @@ class Scale(Struct):
         history: History,
         regressors: list[Regressor],
         analogs: list[Analog],
-        filters: list[Untuned],
+        filters: list[SelfTuningFilter],
         input_models: list[Regressor],
         stacks: bool,
     ) -> None:

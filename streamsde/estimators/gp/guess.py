@@ -1,42 +1,35 @@
 """Rough values for what a model leaves unset, from the sizes and speeds in a record. `fit` starts from them."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.durations import Seconds
-from streamsde.estimators.gp.assembly import observer
+from streamsde.estimators.gp.assembly import sensor_model
 from streamsde.estimators.gp.expressions import TIME, evaluate, names_in, parse
-from streamsde.estimators.gp.settings import GPDrift, Range, State, Term
+from streamsde.estimators.gp.settings import Description, Range, State, Term
+
+Described = TypeVar("Described", bound=Description)
 
 _MARGIN = 0.15  # of a variable's range, added to each side of a basis's domain
 _MEMORY = 1000  # readings, as the timescale of a term that varies
 
 
-def is_complete(model: GPDrift) -> bool:
-    """Whether a bound model leaves nothing to be found."""
-    return (
-        all(state.range and state.diffusion is not None for state in model.states.values())
-        and all(given.range for given in model.inputs.values())
-        and all(sensor.noise for sensor in model.sensors.values())
-        and all(
-            term.sd
-            and len(term.lengthscales) == len(term.domain) == len(term.over)
-            and (term.time == "constant" or (term.period if term.time == "periodic" else term.timescale))
-            for _, term in model.terms()
-        )
-    )
-
-
 def complete(
-    model: GPDrift, times: Vector, values: Matrix, inputs: Matrix, extremes: Matrix | None = None, vigour: float = 1.0
-) -> GPDrift:
+    model: Described,
+    times: Vector,
+    values: Matrix,
+    inputs: Matrix,
+    extremes: Matrix | None = None,
+    sd_factor: float = 1.0,
+) -> Described:
     """Fill in a bound model. Times rise, NaN is missing, and there is a column for each sensor and input.
 
     `extremes` are rows of readings and inputs from before the record, which the ranges must hold too.
-    `vigour` multiplies the guessed sd of each term.
+    `sd_factor` multiplies the guessed sd of each term.
     """
     gaps = np.diff(times)
     interval = float(np.median(gaps[gaps > 0])) if np.any(gaps > 0) else 1.0
@@ -70,7 +63,7 @@ def complete(
         terms = []
         for term in state.terms:
             extents = {text: axis_range(text) for text in term.over}
-            terms.append(_completed_term(term, extents, vigour * speed, interval))
+            terms.append(_completed_term(term, extents, sd_factor * speed, interval))
             if term.time == "periodic" and not term.period:
                 terms[-1] = replace(terms[-1], period=_period(times, paths[name], interval))
         return replace(state, range=ranges[name], diffusion=diffusion, terms=tuple(terms))
@@ -93,12 +86,12 @@ def _completed_term(term: Term, extents: dict[str, Range], speed: float, interva
     return replace(term, sd=term.sd or speed, domain=domain, lengthscales=lengthscales, timescale=timescale)
 
 
-def _read_paths(model: GPDrift, times: Vector, values: Matrix) -> dict[str, Vector]:
+def _read_paths(model: Description, times: Vector, values: Matrix) -> dict[str, Vector]:
     """The least-squares paths of the states that sensors have read."""
     seen = []
     for sensor, column in zip(model.sensors.values(), values.T, strict=True):
         if sensor.response != "linear":
-            invert = observer(sensor, model).invert
+            invert = sensor_model(sensor, model).invert
             column = np.array([invert(value) if math.isfinite(value) else value for value in column])
         seen.append(_filled(times, column))
     rows = np.array([[sensor.row.get(name, 0.0) for name in model.states] for sensor in model.sensors.values()])
@@ -107,7 +100,7 @@ def _read_paths(model: GPDrift, times: Vector, values: Matrix) -> dict[str, Vect
     return {name: path for name, path, row in zip(model.states, solved, rows.T, strict=True) if row.any()}
 
 
-def _add_state_paths(model: GPDrift, paths: dict[str, Vector], values: Matrix, interval: float) -> None:
+def _add_state_paths(model: Description, paths: dict[str, Vector], values: Matrix, interval: float) -> None:
     """A rough path for each state: read by a sensor, implied by known physics, or else like the first that is read."""
     times = paths[TIME]
     paths |= (read := _read_paths(model, times, values))

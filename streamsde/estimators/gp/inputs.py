@@ -20,11 +20,11 @@ class Inputs(Struct):
     differences: Matrix  # divided, for each input
     previous: Vector
     _degrees: IntVector
-    _usual: Vector  # stands in for an input that has never been known
 
     def __init__(self, degrees: list[int], usual: list[float]) -> None:
+        """`usual` stands in for each input until it is known."""
         points = max(degrees, default=0) + 1
-        super().__init__(_degrees=degrees, _usual=usual, previous=list(usual), ages=np.zeros(points))
+        super().__init__(_degrees=degrees, previous=list(usual), ages=np.zeros(points))
         self.differences = np.zeros((len(degrees), points))
         self.differences[:, 0] = usual
 
@@ -52,6 +52,10 @@ class Inputs(Struct):
                 differences[i, k], older = (differences[i, k - 1] - older) / ages[k], differences[i, k]
         self.complete = known and (self.known if gap > 0 else self.complete or gap != 0)
         self.known = known
+
+    @kernel
+    def latest(self, index: int) -> float:
+        return float(self.differences[index, 0])
 
     @kernel
     def at(self, index: int, age: float) -> float:

@@ -1,4 +1,4 @@
-"""From what a sensor sees, s = h·x, to its reading, and back."""
+"""Equation 2: from what a sensor sees, s = h·x, to its reading, and back."""
 
 import math
 
@@ -10,13 +10,13 @@ RESPONSES = {"linear": 0, "log": 1, "log10": 2, "exp": 3, "tanh": 4}
 LINEAR, LOG, LOG10, EXP, TANH = range(5)
 
 
-class Observer(Struct):
+class SensorModel(Struct):
     row: Vector  # h
     response: int
     low: float = -math.inf
     high: float = math.inf
     floor: float  # a logarithm goes on as a straight line below this
-    noise: float  # its variance; with heavy tails, its squared scale
+    noise_variance: float  # R; with heavy tails, the squared scale
     freedom: float  # Student's degrees of freedom; zero for Gaussian noise
     quantile: float = Z_95  # the noise's 97.5% point, in scales
     normaliser: float = -0.5 * math.log(2 * math.pi)  # of its log density
@@ -42,11 +42,18 @@ class Observer(Struct):
         if self.response == LINEAR:
             return value
         if self.response == EXP:
-            return math.log(max(value, math.sqrt(self.noise), 1e-300))
+            return math.log(max(value, math.sqrt(self.noise_variance), 1e-300))
         if self.response == TANH:
             middle, half = (self.high + self.low) / 2, (self.high - self.low) / 2
             return middle + half * math.atanh(min(max((value - middle) / half, -0.999), 0.999))
         return math.exp(min(value * (1.0 if self.response == LOG else math.log(10.0)), 300.0))
+
+    @kernel
+    def read(self, signals: Vector, noises: Vector) -> None:
+        """Turn values of s into readings, given draws of the noise in units of its scale."""
+        for i in range(len(signals)):
+            reading = self.respond(signals[i])[0] + math.sqrt(self.noise_variance) * noises[i]
+            signals[i] = reading if self.response == TANH else min(max(reading, self.low), self.high)
 
     @kernel
     def band(self, mean: float, variance: float) -> Band:
@@ -56,9 +63,9 @@ class Observer(Struct):
             mean, lower, upper = self.respond(mean)[0], self.respond(mean - below)[0], self.respond(mean + above)[0]
             below, above = mean - lower, upper - mean
             variance = ((below + above) / (2 * Z_95)) ** 2
-        tail = self.quantile**2 * self.noise
+        tail = self.quantile**2 * self.noise_variance
         lo, hi = mean - math.sqrt(below * below + tail), mean + math.sqrt(above * above + tail)
-        sd = math.sqrt(variance + self.noise * (self.freedom / (self.freedom - 2) if self.freedom else 1.0))
+        sd = math.sqrt(variance + self.noise_variance * (self.freedom / (self.freedom - 2) if self.freedom else 1.0))
         if self.response == TANH or not (lo < self.low or hi > self.high):
             return mean, sd, lo, hi
         # The mean of a clipped Gaussian. At a limit the band keeps the noise's width.
@@ -69,14 +76,14 @@ class Observer(Struct):
         return mean, min(sd, (hi - lo) / Z_95), min(lo, mean), max(hi, mean)
 
     @kernel
-    def weigh(self, mean: float, variance: float, value: float) -> tuple[float, float, float]:
+    def likelihood(self, mean: float, variance: float, value: float) -> tuple[float, float, float]:
         """A reading's log density given a Gaussian over s, its slope by the mean, and minus its curvature.
 
-        For a linear sensor with Gaussian noise the last two are e/S and 1/S.
+        For a linear sensor with Gaussian noise this is equation 24, and the last two are e/S and 1/S.
         """
         if self.response != TANH and not self.low < value < self.high:  # the signal lies somewhere past the limit
             predicted, slope = self.respond(mean)
-            sd = math.sqrt(slope * slope * variance + self.noise)
+            sd = math.sqrt(slope * slope * variance + self.noise_variance)
             side = 1.0 if value >= self.high else -1.0
             z = side * (predicted - (self.high if side > 0 else self.low)) / sd
             log_density = -z * z / 2 - 0.5 * math.log(2 * math.pi)
@@ -84,25 +91,28 @@ class Observer(Struct):
             hazard = math.exp(log_density - log_chance) if z > -30 else -z - 1 / z
             return log_chance, side * hazard * slope / sd, min(max(hazard * (hazard + z), 0.0), 1.0) * (slope / sd) ** 2
 
-        error, slope, noise = value - mean, 1.0, self.noise
+        error, slope, noise = value - mean, 1.0, self.noise_variance
         if self.response != LINEAR:  # linearise at the posterior's mode, found by Gauss-Newton
             point = self.invert(value)
             for _ in range(4):
                 predicted, slope = self.respond(point)
                 error = value - predicted - slope * (mean - point)
                 point = mean + variance * slope * error / (slope * slope * variance + noise)
-        spread = slope * slope * variance
-        surprise = error * error / (spread + noise)
-        log_density = self.normaliser - 0.5 * math.log(spread + noise)
+        signal_variance = slope * slope * variance
+        surprise = error * error / (signal_variance + noise)
+        log_density = self.normaliser - 0.5 * math.log(signal_variance + noise)
         if self.freedom:  # Student's t is a Gaussian of unknown variance, which is estimated with s
             log_density -= (self.freedom + 1) / 2 * math.log1p(surprise / self.freedom)
             kept = 1.0
             for _ in range(4):
-                noise = (self.freedom * self.noise + (kept * error) ** 2 + kept * spread) / (self.freedom + 1)
-                kept = noise / (spread + noise)
+                noise = (self.freedom * self.noise_variance + (kept * error) ** 2 + kept * signal_variance) / (
+                    self.freedom + 1
+                )
+                kept = noise / (signal_variance + noise)
         else:
             log_density -= surprise / 2
-        return log_density, slope * error / (spread + noise), slope * slope / (spread + noise)
+        total = signal_variance + noise
+        return log_density, slope * error / total, slope * slope / total
 
 
 @kernel

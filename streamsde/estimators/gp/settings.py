@@ -1,14 +1,14 @@
 """The model language. Every number left as None is found from the readings."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from msgspec import structs
 
 from streamsde.durations import Seconds
 from streamsde.errors import UsageError
-from streamsde.estimators.contract import Estimator, Model, Setup
+from streamsde.estimators.contract import Model, Setup
 from streamsde.estimators.gp.expressions import TIME, formula_of, parse
 from streamsde.settings import Settings, suggest
 
@@ -37,7 +37,7 @@ def _rising(key: str, ends: Range | None) -> None:
 
 
 class Term(Settings, frozen=True, kw_only=True):
-    """A Gaussian process in a state's drift: a kernel over `over`, times a kernel over time."""
+    """A Gaussian process in a state's drift: a kernel over `over`, times one over time (equations 6 and 16)."""
 
     over: tuple[str, ...] = ()  # states, inputs or formulas; with none, the term depends on time alone
     kernel: Literal["squared-exponential", "matern12", "matern32", "matern52", "linear"] = "squared-exponential"
@@ -127,10 +127,8 @@ class Sensor(Settings, frozen=True, kw_only=True):
         return {self.reads: 1.0} if isinstance(self.reads, str) else dict(self.reads or {})
 
 
-class GPDrift(Model, frozen=True, kw_only=True):
-    """With `states`, the model that they describe. Without, one that sets itself up from the stream."""
-
-    kind = "gp-drift"
+class Description(Model, frozen=True, kw_only=True):
+    """The settings of `gp-drift`. `GPDrift` adds how its estimators are built."""
 
     states: dict[str, State] = {}
     inputs: dict[str, Input] = {}
@@ -150,21 +148,37 @@ class GPDrift(Model, frozen=True, kw_only=True):
             bool(self.states) or not (self.inputs or self.sensors or self.substeps > 1),
             "inputs, sensors and substeps need states",
         )
-        _require(not (self.states and self._untuned()), f"{', '.join(self._untuned())}: not for a model with states")
+        misplaced = ", ".join(self.self_tuning_settings()) if self.states else ""
+        _require(not misplaced, f"{misplaced}: not for a model with states")
         _require(self.order in (None, 1, 2, 3), "order must be 1, 2 or 3")
         _require(0 <= (self.size or 0) <= 64, "size must lie between 0 and 64")
         _require(self.memory is None or self.memory >= 50, "memory must be at least 50 readings")
         _positive(cycle=self.cycle)
         _require(TIME not in self.states, f"{TIME!r} is the time; give the state another name")
 
-    def _untuned(self) -> dict[str, Any]:
+    def self_tuning_settings(self) -> dict[str, Any]:
         return {key: value for key in ("order", "size", "memory", "cycle") if (value := getattr(self, key)) is not None}
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a bound model leaves nothing to be found."""
+        return (
+            all(state.range and state.diffusion is not None for state in self.states.values())
+            and all(given.range for given in self.inputs.values())
+            and all(sensor.noise for sensor in self.sensors.values())
+            and all(
+                term.sd
+                and len(term.lengthscales) == len(term.domain) == len(term.over)
+                and (term.time == "constant" or (term.period if term.time == "periodic" else term.timescale))
+                for _, term in self.terms()
+            )
+        )
 
     def terms(self) -> Iterator[tuple[str, Term]]:
         """Every term, with its state's name."""
         return ((name, term) for name, state in self.states.items() for term in state.terms)
 
-    def bound(self, setup: Setup) -> "GPDrift":
+    def bound(self, setup: Setup) -> Self:
         """Checked against a stream's names, and with an entry for each of its inputs and sensors, in their order."""
         for name in self.inputs:
             _require(
@@ -198,14 +212,3 @@ class GPDrift(Model, frozen=True, kw_only=True):
             problem = f"model.sensors.{name}.reads: there is no state {state!r}; {suggest(state, [*self.states])}"
             _require(state in self.states, problem)
         return sensor
-
-    def build(self, setup: Setup) -> Estimator:
-        from streamsde.estimators.gp.untuned import Untuned
-
-        joint = self.build_joint(setup)
-        return joint[0] if joint else Untuned(len(setup.inputs), **self._untuned())
-
-    def build_joint(self, setup: Setup) -> Sequence[Estimator] | None:
-        from streamsde.estimators.gp.live import estimators
-
-        return estimators(self.bound(setup), setup.seed) if self.states else None

@@ -17,14 +17,14 @@ from streamsde.estimators.gp.belief import Belief
 from streamsde.estimators.gp.filter import Filter
 
 
-class Step(NamedTuple):
+class Moved(NamedTuple):
     aged: float  # the time by which the weights moved first
     transition: Matrix  # the states' rows of F
 
 
 class Update(NamedTuple):
     row: Vector  # h
-    link: Vector  # P h
+    cross: Vector  # P h
     score: float
     precision: float
 
@@ -38,49 +38,52 @@ def smooth(filter: Filter, times: Vector, values: Matrix, inputs: Matrix) -> Cub
     """The means and the sds, by row and state. Times rise and NaN is missing. The filter is used up."""
     n, size = filter.belief.states, len(filter.belief.covariance)
     ageing = lru_cache(16)(partial(_ageing, filter))
-    pull, stiffness = np.zeros(size), np.zeros((size, size))  # slope and curvature of the later readings' likelihood
+    slope, curvature = np.zeros(size), np.zeros((size, size))  # of the later readings' log-likelihood
     means, variances = [], []
     for event in reversed(list(_forward(filter, times, values, inputs))):
         match event:
             case Filtered(mean, covariance):
-                means.append(mean + covariance @ pull)
-                variances.append(np.diag(covariance) - np.sum(covariance @ stiffness * covariance, axis=1))
-            case Update(row, link, score, precision):
-                kept = np.eye(size) - precision * np.outer(row, link)
-                pull, stiffness = score * row + kept @ pull, precision * np.outer(row, row) + kept @ stiffness @ kept.T
-            case Step(aged, transition):
+                means.append(mean + covariance @ slope)
+                variances.append(np.diag(covariance) - np.sum(covariance @ curvature * covariance, axis=1))
+            case Update(row, cross, score, precision):
+                kept = np.eye(size) - precision * np.outer(row, cross)
+                slope = score * row + kept @ slope
+                curvature = precision * np.outer(row, row) + kept @ curvature @ kept.T
+            case Moved(aged, transition):
                 whole = ageing(aged).copy()
                 whole[:n] = transition @ whole
-                pull, stiffness = whole.T @ pull, whole.T @ stiffness @ whole
+                slope, curvature = whole.T @ slope, whole.T @ curvature @ whole
     return np.array([means[::-1], np.sqrt(np.maximum(variances[::-1], 0))])
 
 
-def _forward(filter: Filter, times: Vector, values: Matrix, inputs: Matrix) -> Iterator[Step | Update | Filtered]:
-    belief, flow = filter.belief, filter.flow
+def _forward(filter: Filter, times: Vector, values: Matrix, inputs: Matrix) -> Iterator[Moved | Update | Filtered]:
+    belief, integrator = filter.belief, filter.integrator
     n, size = belief.states, len(belief.covariance)
     if math.isfinite(gap := times[0] - filter.time):  # weights that vary are less well known at another time
-        flow.weights.move(belief, gap - abs(gap), False)
-        flow.weights.move(belief, abs(gap), True)
+        integrator.weights.propagate(belief, gap - abs(gap), False)
+        integrator.weights.propagate(belief, abs(gap), True)
     filter.restart()
+    integrator.holding, integrator.fading = False, True
     for time, gap, readings, levels in zip(times, np.diff(times, prepend=math.nan), values, inputs, strict=True):
-        flow.inputs.add(gap, levels)
+        integrator.inputs.add(gap, levels)
         left = gap
-        for remaining in range(max(flow.budget, flow.substeps), 0, -1):
+        for remaining in range(max(integrator.budget, integrator.substeps), 0, -1):
             if not left > 1e-12 * gap:
                 break
             lag = belief.lag
-            left -= (stepped := flow.step(belief, time, left, left / remaining, gap / flow.substeps, False, True))
-            yield Step((lag + stepped - belief.lag) * (flow.weights.pace > 0), flow._transition[:, :size].copy())
+            left -= (stepped := integrator.take_step(belief, time, left, left / remaining, gap / integrator.substeps))
+            aged = (lag + stepped - belief.lag) * (integrator.weights.fastest_rate > 0)
+            yield Moved(aged, integrator.step.transition.copy())
         for sensor, value in zip(filter.sensors, readings, strict=True):
             if math.isfinite(value):
-                _, score, precision = sensor.weigh(*belief.project(sensor.row), value)
+                _, score, precision = sensor.likelihood(*belief.project(sensor.row), value)
                 row = np.concatenate([sensor.row, np.zeros(size - n)])
-                yield Update(row, sensor.row @ belief.covariance[:n, :size], score, precision)
+                yield Update(row, sensor.row @ belief.covariance[:n], score, precision)
                 belief.condition(sensor.row, score, precision, True)
-                flow.anchor[:n] = belief.mean[:n]
+                integrator.bounds.centre_on(belief)
         if not np.isfinite(belief.mean).all():
             raise StreamsdeError(f"the filter diverged at the time {time}, so this record cannot be smoothed")
-        yield Filtered(belief.mean[:n].copy(), belief.covariance[:n, :size].copy())
+        yield Filtered(belief.mean[:n].copy(), belief.covariance[:n].copy())
 
 
 def _ageing(filter: Filter, duration: float) -> Matrix:
@@ -88,7 +91,7 @@ def _ageing(filter: Filter, duration: float) -> Matrix:
     size = len(filter.belief.covariance)
     probe, matrix = Belief(filter.belief.states, size), np.eye(size)
     for column in matrix.T if duration else ():
-        probe.mean[:size] = column
-        filter.flow.weights.move(probe, duration, True)
-        column[:] = probe.mean[:size]
+        probe.mean[:] = column
+        filter.integrator.weights.propagate(probe, duration, True)
+        column[:] = probe.mean
     return matrix

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamsde.arrays import IntMatrix, Matrix, Vector
-from streamsde.compiled import Struct, kernel
-from streamsde.compiled.lanes import LANES, load, padded, store
+from streamsde.compiled import kernel
 from streamsde.estimators.gp.expressions import Tree
+from streamsde.estimators.gp.scratch import Scratch
 
 _NAMES = "add subtract multiply divide power greater min max abs sign sqrt exp log sin cos tanh where cosine fourier"
 _CODES = {name: code for code, name in enumerate(_NAMES.split())}
@@ -16,25 +16,24 @@ ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, GREATER, MIN, MAX, ABS, SIGN, SQRT, EXP,
 WHERE, COSINE, FOURIER = range(16, 19)
 
 
-class Tape(Struct):
+class Tape(Scratch):
     """Nodes hold the variables (the states come first), constants, and the results of operations."""
 
-    _code: IntMatrix  # operation, result and three operands; the second operand of waves is their number
-    _values: Vector
-    _gradients: Matrix  # of each node, by the states
+    code: IntMatrix  # operation, result and three operands; the second operand of waves is their number
+    values: Vector
+    gradients: Matrix  # of each node, by the states
 
     @kernel
     def run(self) -> None:
-        code, values, gradients = self._code, self._values, self._gradients
+        code, values, gradients = self.code, self.values, self.gradients
         for line in range(len(code)):
             operation, result, left, right = code[line, 0], code[line, 1], code[line, 2], code[line, 3]
             if operation == WHERE:  # the branch that is not taken may be undefined, so it must play no part
                 left = right = right if values[left] else code[line, 4]
             if operation < COSINE:
                 values[result], by_left, by_right = _apply(operation, values[left], values[right])
-                for j in range(0, gradients.shape[1], LANES):
-                    gradient = by_left * load(gradients, left, j) + by_right * load(gradients, right, j)
-                    store(gradient, gradients, result, j)
+                for j in range(gradients.shape[1]):
+                    gradients[result, j] = by_left * gradients[left, j] + by_right * gradients[right, j]
                 continue
             # Waves across a domain from 0 to 1. Cosines keep their last value beyond it; the Fourier basis repeats.
             turn = math.pi if operation == COSINE else 2 * math.pi
@@ -48,8 +47,8 @@ class Tape(Struct):
                     values[result + wave], slope = cos, -frequency * sin
                 else:
                     values[result + wave], slope = sin, frequency * cos
-                for j in range(0, gradients.shape[1], LANES):
-                    store(slope * load(gradients, left, j), gradients, result + wave, j)
+                for j in range(gradients.shape[1]):
+                    gradients[result + wave, j] = slope * gradients[left, j]
 
 
 @kernel
@@ -117,6 +116,4 @@ class TapeWriter:
         return self.nodes.setdefault(tree, len(self.values) - 1)
 
     def tape(self, states: int) -> Tape:
-        gradients = padded(len(self.values), states)
-        gradients[:states, :states] = np.eye(states)
-        return Tape(_code=np.reshape(self.code, (-1, 5)), _values=self.values, _gradients=gradients)
+        return Tape(code=np.reshape(self.code, (-1, 5)), values=self.values, gradients=np.eye(len(self.values), states))

@@ -1,21 +1,25 @@
-"""The untuned model, written in the model language.
+"""The self-tuning model, written in the model language.
 
     x₁' = x₂ + b₁·u,  …,  xₙ' = a·x + bₙ·u + c·ū + g(x₁) + cycle(t),  y = x₁ + v
 
 where g is a GP, u holds each input's last value, and ū moves evenly to its next. The weights decide between the two.
 """
 
+from typing import TypeAlias
+
 from streamsde.estimators.contract import Setup
 from streamsde.estimators.gp.expressions import TIME
-from streamsde.estimators.gp.settings import GPDrift, Input, Sensor, State, Term
+from streamsde.estimators.gp.settings import Description, Input, Sensor, State, Term
 
 CONSTANT, STATE, INPUT, WAVE, CYCLE = range(5)  # what a weight multiplies
 HARMONICS = 3
 _UNIT = (-1.0, 1.0)
 
+Role: TypeAlias = tuple[int, int, int]  # of a weight: its kind, its row, and which state or input it takes
 
-def structure(inputs: int, order: int, size: int, cycle: float | None) -> tuple[GPDrift, list[tuple[int, int, int]]]:
-    """The model with priors of unit size, and for each weight its kind, its row, and which state or input it takes."""
+
+def structure(inputs: int, order: int, size: int, cycle: float | None) -> tuple[Description, list[Role]]:
+    """The model with priors of unit size, and the role of each weight."""
     names = [f"x{i}" for i in range(order)]
     held, moving = [f"held{i}" for i in range(inputs)], [f"moving{i}" for i in range(inputs)]
     states, roles = {}, []
@@ -37,7 +41,7 @@ def structure(inputs: int, order: int, size: int, cycle: float | None) -> tuple[
     states[names[last]] = State(terms=tuple(terms), diffusion=1.0, range=_UNIT)
 
     given = dict.fromkeys(held, Input(range=_UNIT)) | dict.fromkeys(moving, Input(interpolation="linear", range=_UNIT))
-    model = GPDrift(states=states, inputs=given, sensors={"y": Sensor(noise=1.0)})
+    model = Description(states=states, inputs=given, sensors={"y": Sensor(noise=1.0)})
     return model.bound(Setup(tuple(given))), roles
 
 

@@ -3,7 +3,8 @@
 import math
 
 from streamsde.compiled import Struct, kernel
-from streamsde.estimators.cadence import Cadence
+from streamsde.estimators.core.cadence import Cadence
+from streamsde.estimators.core.resolution import Resolution
 
 _RECENT = 1000  # readings over which changes are averaged
 _LASTING = 8000  # readings in which an old extreme fades
@@ -15,15 +16,18 @@ class Scales(Struct):
     """The filter sees (value − centre) / width, which the frame keeps between −1 and 1."""
 
     cadence: Cadence
+    resolution: Resolution
     centre: float
     width: float  # zero until the signal has moved
     low: float
     high: float
     square_change: float  # the mean over a typical interval
-    resolution: float = math.inf  # the smallest recent change
     span: float  # the time that the remembered readings cover
     count: int  # readings since the signal first moved
     unchanged: int  # readings in a row
+
+    def __init__(self) -> None:
+        self.cadence, self.resolution = Cadence(), Resolution()
 
     @kernel
     def add(self, gap: float, value: float, change: float) -> None:
@@ -31,8 +35,7 @@ class Scales(Struct):
         if gap > 0:
             self.cadence.add(gap)
             self.unchanged = 0 if change else self.unchanged + 1
-            if change:
-                self.resolution = min(self.resolution * 1.01, abs(change))
+            self.resolution.add(change)
             if change and not self.count:
                 self.low = self.high = value - change
             if self.informative() and (change or self.count):

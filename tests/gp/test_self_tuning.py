@@ -11,7 +11,7 @@ from streamsde.estimators.contract import Setup
 from streamsde.estimators.gp import GPDrift
 
 
-def untuned(inputs=0, **settings):
+def self_tuning(inputs=0, **settings):
     return GPDrift(**settings).build(Setup(tuple("uvw"[:inputs])))
 
 
@@ -28,7 +28,7 @@ def heater(count, seed=0, noise=0.02):
 @pytest.mark.parametrize("order", [2, 3])
 def test_it_learns_a_plant_its_noise_and_its_time_constant(order):
     times, values, power, clean = heater(3000)
-    estimator = untuned(1, order=order)
+    estimator = self_tuning(1, order=order)
     bands = follow(estimator, times, values, power)[1000:]
     assert rms(bands[:, 0] - clean[1000:]) < 0.008
     assert 0.92 < np.mean((bands[:, 2] < values[1000:]) & (values[1000:] < bands[:, 3])) < 0.98
@@ -42,10 +42,10 @@ def test_it_learns_a_plant_its_noise_and_its_time_constant(order):
 def test_results_do_not_depend_on_units():
     times, values, power, _ = heater(600)
     values = values.round(1)
-    plain = untuned(1)
+    plain = self_tuning(1)
     expected = np.vstack([follow(plain, times, values, power), forecast(plain, 100, 1e5)])
     for clock, gain, offset, input_gain in [(1e-3, 1e-9, 0, 1e6), (3600, 1.8e5, -4e7, 1e-4)]:
-        other = untuned(1)
+        other = self_tuning(1)
         bands = follow(other, clock * (times + 5e3), gain * values + offset, input_gain * (power + 3))
         bands = np.vstack([bands, forecast(other, 100 * clock, 1e5 * clock)])
         assert (bands[1:] - np.array([offset, 0, offset, offset])) / gain == pytest.approx(expected[1:], rel=1e-6)
@@ -59,14 +59,14 @@ def test_the_curve_learns_a_stiffening_spring():
         for _ in range(20):
             v += (push - 0.05 * x - 0.15 * x**3 - 0.1 * v) / 20
             x += v / 20
-    errors = [follow(untuned(1, size=size), np.arange(3000.0), values, force)[:, 0] - values for size in (0, 6)]
+    errors = [follow(self_tuning(1, size=size), np.arange(3000.0), values, force)[:, 0] - values for size in (0, 6)]
     assert rms(errors[1][1500:]) < 0.5 * rms(errors[0][1500:])
 
 
 def test_a_cycle_is_forecast():
     times = 1.7e9 + 1800.0 * np.arange(1000)
     day = np.sin(2 * np.pi * times / 86400) + 0.5 * np.cos(4 * np.pi * times / 86400)
-    estimator = untuned(cycle=86400)
+    estimator = self_tuning(cycle=86400)
     follow(estimator, times[:900], day[:900] + 0.05 * np.random.default_rng(0).normal(size=900))
     assert forecast(estimator, *(times[900:960:6] - times[899]))[:, 0] == pytest.approx(day[900:960:6], abs=0.2)
 
@@ -75,7 +75,7 @@ def test_a_cycle_is_forecast():
 def test_noise_levels_follow_a_change(order):
     rng = np.random.default_rng(1)
     values = 5 + np.repeat([0.01, 1.0, 0.01], 600) * rng.normal(size=1800)
-    bands = follow(untuned(order=order), np.arange(1800.0), values)
+    bands = follow(self_tuning(order=order), np.arange(1800.0), values)
     for start, sd in [(300, 0.01), (750, 1.0), (1500, 0.01)]:
         assert np.median(bands[start : start + 300, 1]) == pytest.approx(sd, rel=0.25)
 
@@ -99,7 +99,7 @@ AWKWARD = {
 def test_awkward_signals_are_followed_and_never_run_away(name, order):
     k = np.arange(1500)
     values = AWKWARD[name](k, np.random.default_rng(2).normal(size=1500))
-    estimator, errors = untuned(order=order), []
+    estimator, errors = self_tuning(order=order), []
     for time, value in zip(k + 0.0, values, strict=True):
         errors.append(estimator.predict(time, NO_INPUTS)[0] - value)
         estimator.update(value)
@@ -114,7 +114,7 @@ def test_awkward_signals_are_followed_and_never_run_away(name, order):
 
 def test_a_random_walk_is_not_extrapolated_far():
     values = np.random.default_rng(4).normal(size=3000).cumsum()
-    estimator, moves = untuned(), []
+    estimator, moves = self_tuning(), []
     for start in range(0, 3000, 100):
         follow(estimator, np.arange(start, start + 100.0), values[start : start + 100])
         moves.append(forecast(estimator, 1e4)[0, 0] - values[start + 99])
@@ -127,7 +127,7 @@ def test_uneven_readings_and_a_month_of_silence():
     gaps[4000] = 30 * 86400
     times = 1.7e9 + gaps.cumsum()
     values = 1e7 + 1e-4 * (times - times[0]) + 1e-3 * rng.normal(size=8000)
-    bands = follow(untuned(), times, values)
+    bands = follow(self_tuning(), times, values)
     assert np.isfinite(bands[1:]).all()
     assert bands[4000, 2] < values[4000] < bands[4000, 3]
     assert rms((bands[:, 0] - values)[4200:]) < 1.5e-3
@@ -136,7 +136,7 @@ def test_uneven_readings_and_a_month_of_silence():
 
 def test_a_missing_input_teaches_nothing():
     times, values, power, _ = heater(3000)
-    estimator = untuned(1)
+    estimator = self_tuning(1)
     follow(estimator, times[:2000], values[:2000], power[:2000])
     before = estimator.describe()["time_constants"][0]
     bands = follow(estimator, times[2000:2600], values[2000:2600], np.full(600, np.nan))
@@ -152,12 +152,12 @@ def test_a_useless_input_does_no_harm(other):
     useless = np.full(3000, np.nan if other == "never known" else 7.0)
     if other == "one wild value":
         power = np.where(np.arange(3000) == 1000, 65535.0, power)
-    bands = follow(untuned(2), times, values, np.column_stack([useless, power]))
+    bands = follow(self_tuning(2), times, values, np.column_stack([useless, power]))
     assert rms((bands[:, 0] - clean)[2000:]) < 0.009
 
 
 def test_a_restart_keeps_the_dynamics_and_a_frozen_model_keeps_its_weights():
-    estimator = untuned(1)
+    estimator = self_tuning(1)
     follow(estimator, *heater(2000)[:3])
     estimator.restart()
     estimator.learning = False
@@ -171,7 +171,7 @@ def test_a_restart_keeps_the_dynamics_and_a_frozen_model_keeps_its_weights():
 
 def test_a_dump_continues_bit_for_bit_and_looking_changes_nothing():
     times, values, power, _ = heater(400)
-    first, second = untuned(1), untuned(1)
+    first, second = self_tuning(1), self_tuning(1)
     follow(first, times[:200], values[:200], power[:200])
     second.load(copy.deepcopy(first.dump()))
     first.describe(), forecast(first, 50, 1e6)
@@ -180,13 +180,13 @@ def test_a_dump_continues_bit_for_bit_and_looking_changes_nothing():
 
 
 def test_the_cheap_path_is_near_the_forecast():
-    estimator, means = untuned(1), np.zeros(12)
+    estimator, means = self_tuning(1), np.zeros(12)
     follow(estimator, *heater(1030)[:3])
-    estimator.path(10.0, means)
+    estimator.tuned.path(10.0, means)
     assert means == pytest.approx(forecast(estimator, *(10.0 * np.arange(1, 13)))[:, 0], abs=0.01)
     assert np.ptp(means) > 0.1
 
 
 def test_the_tanks_without_their_input(data):
     times, _, values = np.loadtxt(data / "tanks_test.csv", delimiter=",", skiprows=1).T
-    assert rms((follow(untuned(), times, values)[:, 0] - values)[100:]) < 0.7 * rms(np.diff(values)[99:])
+    assert rms((follow(self_tuning(), times, values)[:, 0] - values)[100:]) < 0.7 * rms(np.diff(values)[99:])

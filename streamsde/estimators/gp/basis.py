@@ -1,9 +1,8 @@
-"""Kernels as finite sums: a basis over space with a prior variance for each weight, and oscillators over time."""
+"""Kernels over states and inputs as finite sums (equations 7 and 12): basis functions, and their weights' variances."""
 
 import heapq
 import math
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +15,7 @@ _SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
 def basis_functions(term: Term) -> IntMatrix:
     """A row for each basis function, which is a product of one wave along each axis.
 
-    Wave k is cos(kθ) in the cosine basis. In the Fourier basis the waves are 1, cos θ, sin θ, cos 2θ, and so on.
+    Wave k is cos(kθ) in the cosine basis. The Fourier basis is equation 13 in real form: 1, cos θ, sin θ, cos 2θ, …
     """
     axes = len(term.over)
     size = term.size or {1: 9, 2: 25}.get(axes, 35)
@@ -39,7 +38,7 @@ def _slowest(axes: int, size: int, interactions: int, fourier: bool) -> IntMatri
 
 
 def basis_variances(term: Term) -> Vector:
-    """The kernel's spectral density at each function's frequency, scaled to give unit variance over the domain."""
+    """The eigenvalues λ of equation 8: the spectral density at each function's frequency, scaled to unit variance."""
     waves = basis_functions(term)
     half_cycles = 2 * ((waves + 1) // 2) if term.basis == "fourier" else waves
     lengths = np.array([term.lengthscales[axis] / (term.domain[axis][1] - term.domain[axis][0]) for axis in term.over])
@@ -50,29 +49,3 @@ def basis_variances(term: Term) -> Vector:
         density = np.exp(-square / 2)
     variances: Vector = density / density.sum() * 2.0 ** np.count_nonzero(waves, axis=1)
     return variances
-
-
-class Mode(NamedTuple):
-    """One part of a temporal kernel: a stationary linear SDE that every weight of the term follows."""
-
-    share: float  # of the variance
-    decay: float  # per second
-    frequency: float = 0.0  # radians per second
-    smooth: bool = False  # critically damped, which is the Matérn 3/2 kernel
-
-    @property
-    def paired(self) -> bool:
-        return self.smooth or self.frequency > 0
-
-
-def modes(term: Term) -> list[Mode]:
-    decay = 1 / term.timescale if term.timescale else 0.0
-    if term.time == "matern32":
-        return [Mode(1.0, math.sqrt(3) * decay, smooth=True)]
-    if term.period is None:
-        return [Mode(1.0, decay)]
-    # The Fourier series of exp(−2 sin²(πτ/period) / ℓ²), with ℓ as short as the harmonics can follow.
-    angles = np.linspace(0, math.pi, 16 * term.harmonics, endpoint=False)
-    shares = np.fft.rfft(np.exp(-((term.harmonics * np.sin(angles)) ** 2))).real[: term.harmonics + 1]
-    shares[1:] *= 2
-    return [Mode(share / shares.sum(), decay, 2 * math.pi * k / term.period) for k, share in enumerate(shares)]

@@ -1,0 +1,44 @@
+"""Forecasts under planned inputs from any estimator: by its own methods, or else through the basic contract."""
+
+import copy
+from statistics import NormalDist
+
+import numpy as np
+
+from streamsde.arrays import Matrix, Vector
+from streamsde.estimators.contract import Z_95, Estimator, ForecastsPlans, SamplesPlans
+
+
+def forecast_plan(estimator: Estimator, now: float, times: Vector, inputs: Matrix, level: float) -> Matrix:
+    """As `ForecastsPlans.forecast_plan`. `now` is the time of the last reading."""
+    if isinstance(estimator, ForecastsPlans):
+        return estimator.forecast_plan(times, inputs, level)
+    bands = np.zeros((len(times), 4))
+    if inputs.shape[1] == 0:
+        estimator.forecast(times - now, bands)
+    else:  # to a copy, each time is a reading that the engine distrusts
+        estimator = copy.deepcopy(estimator)
+        for row, time in enumerate(times.tolist()):
+            bands[row] = estimator.predict(time, inputs[row])
+    return at_level(bands, level)
+
+
+def sample_plan(estimator: Estimator, times: Vector, inputs: Matrix, paths: int, rng: np.random.Generator) -> Matrix:
+    """As `SamplesPlans.sample_plan`. By default a frozen copy draws each reading given those drawn before it."""
+    if isinstance(estimator, SamplesPlans):
+        return estimator.sample_plan(times, inputs, paths, rng)
+    readings = rng.standard_normal((paths, len(times)))
+    for path in readings:
+        follower = copy.deepcopy(estimator)
+        follower.learning = False
+        for row, time in enumerate(times.tolist()):
+            mean, sd, _, _ = follower.predict(time, inputs[row])
+            path[row] = mean + sd * path[row]
+            follower.update(path[row])
+    return readings
+
+
+def at_level(bands: Matrix, level: float) -> Matrix:
+    """From 95% bands to those at another level, by stretching each side as for a Gaussian."""
+    stretch, means = NormalDist().inv_cdf(0.5 + level / 2) / Z_95, bands[:, :1]
+    return np.hstack([bands[:, :2], means + stretch * (bands[:, 2:] - means)])
