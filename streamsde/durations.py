@@ -12,6 +12,7 @@ _UNITS = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
     **dict.fromkeys(("d", "day", "days"), 86400.0),
     **dict.fromkeys(("w", "week", "weeks"), 604800.0),
+    **dict.fromkeys(("y", "year", "years"), 365 * 86400.0),
 }
 _PART = re.compile(r"(\d+(?:\.\d*)?|\.\d+) *([a-z]+) *")
 

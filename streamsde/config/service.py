@@ -106,12 +106,16 @@ class BrokerConfig(Settings, frozen=True, kw_only=True):
 class StateConfig(Settings, frozen=True, kw_only=True):
     dir: Path = Path("state")
     retention: Seconds = Seconds(30 * 86_400)  # of the journal, from arrival, while the daemon runs
-    journal_mb: float = 1000.0  # past this size the oldest readings go first
+    journal_mb: float = 1000.0  # past this size its oldest entries go first
+    history_mb: float | None = None  # past this size the oldest readings leave only summaries; by default journal_mb
     snapshot_mb_per_s: float = 0.5  # more shortens the recovery of thousands of streams, and wears the disk
 
     def __post_init__(self) -> None:
-        if not (self.retention > 0 and 0 < self.journal_mb < 1e12 and 0 < self.snapshot_mb_per_s < 1e12):
-            raise UsageError("retention, journal_mb and snapshot_mb_per_s must be more than zero, and finite")
+        sizes = self.journal_mb, self.history_mb, self.snapshot_mb_per_s
+        if not (self.retention > 0 and all(size is None or 0 < size < 1e12 for size in sizes)):
+            raise UsageError(
+                "retention, journal_mb, history_mb and snapshot_mb_per_s must be more than zero, and finite"
+            )
 
 
 def check_prefix(prefix: str) -> None:

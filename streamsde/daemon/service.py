@@ -19,6 +19,7 @@ from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError
 from streamsde.store.database import FILE, is_damage, locked, open_for_writing, set_aside
+from streamsde.store.history import History
 from streamsde.store.requests import discard_requests
 from streamsde.store.shards import WHOLE, Shard
 from streamsde.web.board import Board
@@ -72,7 +73,7 @@ class Service:
                 url = stack.enter_context(embedded_broker(int(port) if port else None))
                 log.info("the embedded broker is at %s", url)
                 broker = structs.replace(broker, url=url, protocol="3.1.1")
-            if dashboard := await stack.enter_async_context(serve(self._board, config.web)):
+            if dashboard := await stack.enter_async_context(serve(self._board, config.web, History(folder))):
                 log.info("the dashboard is at %s", dashboard)
             self._config = config
             wanted = await self._work(broker)

@@ -49,8 +49,8 @@ _decode_commit = msgpack.Decoder(Commit).decode
 _decode_chunk = msgpack.Decoder(list[Entry]).decode
 
 
-def read_tail(db: sqlite3.Connection) -> Iterator[tuple[int, Commit]]:
-    for row, data in db.execute("SELECT id, data FROM tail ORDER BY id"):
+def read_tail(db: sqlite3.Connection, after: int = 0) -> Iterator[tuple[int, Commit]]:
+    for row, data in db.execute("SELECT id, data FROM tail WHERE id > ? ORDER BY id", (after,)):
         yield row, _decode_commit(unseal(data))
 
 

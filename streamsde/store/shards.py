@@ -109,13 +109,13 @@ def _check_at_rest(state: Path) -> None:
         )
 
 
-def _to_read(state: Path) -> dict[Shard, Path]:
+def folders_to_read(state: Path) -> dict[Shard, Path]:
     _check_at_rest(state)
     return shards_in(state) if made_for(state) else {WHOLE: state}
 
 
 def folder_of(channel: str, state: Path) -> Path:
-    folders = _to_read(state)
+    folders = folders_to_read(state)
     if (shard := owner(channel, min(folders).total)) not in folders:
         raise StreamsdeError(f"a stream {channel!r} would belong to shard {shard}, which has no folder in {state}")
     return folders[shard]
@@ -123,13 +123,13 @@ def folder_of(channel: str, state: Path) -> Path:
 
 def back_up_shards(state: Path, target: Path) -> None:
     check_backup_target(target)
-    for shard, folder in _to_read(state).items():
+    for shard, folder in folders_to_read(state).items():
         back_up(folder, shard.folder(target))
 
 
 def joint_report(state: Path) -> Report:
     """The reports of the shards that have a folder here, as one."""
-    folders = _to_read(state)
+    folders = folders_to_read(state)
     if len(folders) == 1:
         return read_report(*folders.values())
     reports, problems = [], []

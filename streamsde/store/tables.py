@@ -39,8 +39,45 @@ SNAPSHOTS = Table(
     ("CREATE INDEX IF NOT EXISTS snapshots_by_stream ON snapshots (stream, position)",),
 )
 
+# The history; see `store/history/`.
+HISTORY_STREAMS = Table(
+    "history_streams",
+    "stream TEXT PRIMARY KEY, detail_bytes INTEGER NOT NULL, minute_bytes INTEGER NOT NULL, data BLOB NOT NULL",
+)
+HISTORY_BLOCKS = Table(
+    "history_blocks",
+    "stream TEXT NOT NULL, output TEXT NOT NULL, tier INTEGER NOT NULL, first REAL NOT NULL, last REAL NOT NULL, "
+    "summarized INTEGER NOT NULL, data BLOB NOT NULL",
+    ("CREATE UNIQUE INDEX IF NOT EXISTS blocks_in_order ON history_blocks (stream, output, tier, last, summarized)",),
+)
+HISTORY_OUTLIERS = Table(  # among the readings that are not archived yet
+    "history_outliers",
+    "stream TEXT NOT NULL, output TEXT NOT NULL, time REAL NOT NULL, position INTEGER NOT NULL, "
+    "UNIQUE (stream, output, time)",
+)
+HISTORY_IMPORTS = Table(  # spans that were imported, and that their streams have yet to learn
+    "history_imports",
+    "stream TEXT NOT NULL, output TEXT NOT NULL, first REAL NOT NULL, last REAL NOT NULL, data BLOB, "
+    "UNIQUE (stream, output)",
+)
+EVENTS = Table(
+    "events",
+    "stream TEXT NOT NULL, time REAL NOT NULL, digest INTEGER NOT NULL, data BLOB NOT NULL, "
+    "UNIQUE (stream, time, digest)",
+    ("CREATE INDEX IF NOT EXISTS events_in_order ON events (time)",),
+)
+
 # Each has a column `stream`. The rows that bear a stream's name are all that is stored of it, once the tail is settled.
-STREAM_TABLES: tuple[Table, ...] = (STREAMS, CHUNKS, SNAPSHOTS)
+STREAM_TABLES: tuple[Table, ...] = (
+    STREAMS,
+    CHUNKS,
+    SNAPSHOTS,
+    HISTORY_STREAMS,
+    HISTORY_BLOCKS,
+    HISTORY_OUTLIERS,
+    HISTORY_IMPORTS,
+    EVENTS,
+)
 
 META = Table("meta", "key TEXT PRIMARY KEY, value BLOB NOT NULL")
 TAIL = Table("tail", "id INTEGER PRIMARY KEY, data BLOB NOT NULL")

@@ -13,8 +13,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from streamsde.config.web import is_loopback
+from streamsde.store.history import History
 from streamsde.web import metrics, page, views
 from streamsde.web.board import Board
+from streamsde.web.history_api import history_routes
 
 T = TypeVar("T")
 
@@ -38,9 +40,11 @@ class StreamQuery(msgspec.Struct):
     since: float = -math.inf
 
 
-async def answer(listener: socket.socket, board: Board, token: str | None) -> None:
+async def answer(listener: socket.socket, board: Board, history: History | None, token: str | None) -> None:
     """Answer requests until cancelled."""
-    runner = web.AppRunner(_application(board, token), access_log=None, shutdown_timeout=0.2, keepalive_timeout=75)
+    runner = web.AppRunner(
+        _application(board, history, token), access_log=None, shutdown_timeout=0.2, keepalive_timeout=75
+    )
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
@@ -49,7 +53,7 @@ async def answer(listener: socket.socket, board: Board, token: str | None) -> No
         await runner.cleanup()
 
 
-def _application(board: Board, token: str | None) -> web.Application:
+def _application(board: Board, history: History | None, token: str | None) -> web.Application:
     routes = web.RouteTableDef()
     dashboard_page = page.dashboard()
     scraping = asyncio.Lock()
@@ -88,6 +92,7 @@ def _application(board: Board, token: str | None) -> web.Application:
 
     application = web.Application(middlewares=[_token_holders(token) if token else _this_machine])
     application.add_routes(routes)
+    application.add_routes(history_routes(history) if history else ())
     application.on_response_prepare.append(add_headers)
     return application
 

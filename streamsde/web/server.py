@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from importlib import import_module
 
 from streamsde.config.web import WebConfig
+from streamsde.store.history import History
 from streamsde.web.board import Board
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ RETRY_SECONDS = 5.0
 
 
 @asynccontextmanager
-async def serve(board: Board, config: WebConfig) -> AsyncIterator[str | None]:
+async def serve(board: Board, config: WebConfig, history: History | None = None) -> AsyncIterator[str | None]:
     """Serve the board, and give its URL: None if it is off, or if its address is not free yet."""
     address = config.address()
     if address is None:
@@ -32,7 +33,7 @@ async def serve(board: Board, config: WebConfig) -> AsyncIterator[str | None]:
             config.listen,
             error.strerror,
         )
-    task = asyncio.create_task(_run(board, config.token, address, listener))
+    task = asyncio.create_task(_run(board, history, config.token, address, listener))
     try:
         yield _url(listener) if listener else None
     finally:
@@ -42,7 +43,9 @@ async def serve(board: Board, config: WebConfig) -> AsyncIterator[str | None]:
             listener.close()
 
 
-async def _run(board: Board, token: str | None, address: tuple[str, int], listener: socket.socket | None) -> None:
+async def _run(
+    board: Board, history: History | None, token: str | None, address: tuple[str, int], listener: socket.socket | None
+) -> None:
     while listener is None:
         await asyncio.sleep(RETRY_SECONDS)
         with suppress(OSError):
@@ -52,7 +55,7 @@ async def _run(board: Board, token: str | None, address: tuple[str, int], listen
         with listener:
             await _first_visitor(listener)
             app = await asyncio.to_thread(import_module, "streamsde.web.app")
-            await app.answer(listener, board, token)
+            await app.answer(listener, board, history, token)
     except Exception:
         log.exception("the dashboard has stopped; forecasts go on")
 
