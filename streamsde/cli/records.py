@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 def add_record_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines or Parquet; - for standard input"
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="CSV, TSV, a workbook, JSON Lines or Parquet; - for standard input",
     )
     parser.add_argument("--report", type=Path, metavar="F.html", help="draw the readings and predictions on a page")
     parser.add_argument("--json", action="store_true", help="print each record's result as a line of JSON")
@@ -30,6 +34,7 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
     add("--input", action="append", metavar="COL", help="a known input; repeatable")
     add("--time", action="append", default=[], metavar="COL", help="the times; twice for a date and a clock")
     add("--where", action="append", default=[], metavar="COL=TEXT", help="keep only such rows; repeatable")
+    add("--sheet", metavar="NAME", help="of a workbook in which several hold readings, by name or number")
 
     add = parser.add_argument_group("spelling (needed only where the file leaves a doubt)").add_argument
     add(
@@ -140,7 +145,10 @@ def _selection(arguments: argparse.Namespace) -> Selection:
         time=tuple(arguments.time),
         where=tuple((column, text.strip("'\"")) for column, text in tests),
         interval=interval,
-        **{key: getattr(arguments, key) for key in ("timezone", "date_order", "time_unit", "decimal", "encoding")},
+        **{
+            key: getattr(arguments, key)
+            for key in ("timezone", "date_order", "time_unit", "decimal", "encoding", "sheet")
+        },
     )
 
 

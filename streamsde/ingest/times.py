@@ -41,6 +41,12 @@ def find_zone(name: str | None) -> tzinfo | None:
         raise UsageError(f"there is no time zone {name!r}; {hint}") from None
 
 
+def usual_zone_name(name: str) -> str:
+    """`GMT+1` is `+01:00`, as other programs write it too."""
+    zone = find_zone(name)
+    return (str(zone).removeprefix("UTC") or "UTC") if isinstance(zone, timezone) else name
+
+
 def machine_keeps_utc() -> bool:
     return system.tzname == ("UTC", "UTC") and not system.timezone
 

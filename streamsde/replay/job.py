@@ -31,6 +31,8 @@ class Job:
         config = self.config
         if len(config.inputs) != len(recording.input_names):
             config = structs.replace(config, inputs=dict.fromkeys(recording.input_names, InputConfig()))
+        if not config.outputs:
+            config = structs.replace(config, unit=recording.units[0])
         stream = open_stream(self.name or recording.signal, config)
         if self.frozen:
             stream.freeze()
@@ -45,6 +47,8 @@ def selection_for(name: str, config: StreamConfig, asked: Selection) -> Selectio
         asked,
         values=_in_order(asked.values, tuple(config.outputs)),
         inputs=_in_order(asked.inputs or (), tuple(config.inputs)),
+        units=tuple(sensor.unit for sensor in config.sensors().values()),
+        input_units=tuple(source.unit for source in config.inputs.values()),
         hints=(name, *([config.value.strip('"')] if config.value else [])),
         default_timezone=config.timezone or asked.default_timezone,
     )

@@ -10,7 +10,7 @@ from streamsde.errors import UsageError
 from streamsde.store.drafts import discard_drafts, replacing
 
 STANDARD = Path("-")  # standard input or output
-_DATA_SUFFIXES = (".csv", ".tsv", ".dat", ".lvm", ".parquet", ".gz", ".toml")
+_DATA_SUFFIXES = (".csv", ".tsv", ".dat", ".lvm", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".gz", ".toml")
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -27,7 +27,7 @@ _ENCODER = msgspec.json.Encoder()
 
 def replay_record(job: Job, progress: Progress) -> Result:
     recording, stream = job.open()
-    report = _new_report(job, stream)
+    report = _new_report(job, recording, stream)
     with writing(job.out) if job.out else nullcontext() as out:
         scores = _score(recording, stream, report, progress, out)
     if report and job.report:
@@ -49,7 +49,7 @@ def fit_record(job: Job, progress: Progress) -> Result:
     save_model(job.out.resolve(), stream, parameters)
     scores = [Scores(each.name, dict(each.counts), learned=each.status(each.time).model) for each in stream.channels]
     result = structs.replace(_result(recording, stream, scores), parameters=parameters, written=str(job.out))
-    if (report := _new_report(job, stream)) and job.report:
+    if (report := _new_report(job, recording, stream)) and job.report:
         stream.restart()
         stream.freeze()
         _score(recording, stream, report, progress)
@@ -88,14 +88,14 @@ def _score(
     return scores
 
 
-def _new_report(job: Job, stream: Stream) -> "Report | None":
+def _new_report(job: Job, recording: Recording, stream: Stream) -> "Report | None":
     if not job.report:
         return None
     from streamsde.web.report import Report
 
     report = Report()
-    for channel, sensor in zip(stream.channels, job.config.sensors().values(), strict=True):
-        report.describe(channel.name, sensor.unit, channel.options.thresholds)
+    for channel, unit in zip(stream.channels, recording.units, strict=True):
+        report.describe(channel.name, unit, channel.options.thresholds)
     return report
 
 

@@ -55,6 +55,11 @@ SPELLINGS = {
     "labview without times": LABVIEW + "X_Value\tU\tTemp °C\tComment\n\t1,0\t21,5\n\t1,0\t-3,25\n\t1,0\t1021,75\n",
     "labview with times for each": LABVIEW
     + "X_Value\tU\tX_Value\tTemp °C\tComment\n0\t1\t0\t21,5\n1\t1\t10\t-3,25\n2\t1\t20\t1021,75\n",
+    "settings": "Well 7\n[Series]\n  Start = 10:00 13/01/24\n  Range   =50.0 m\nrate=10,0\n" + CLEAN,
+    "settings under the header": "time,Temp °C\ninterval = 10\ngain,=,2\n" + BODY,
+    "short header": "time,Temp °C\n" + BODY.replace("\n", ",7,0.5\n"),
+    "short header, semicolons, repeated": "time;Temp °C\n0;21,5;7\n10;-3,25;7\ntime;Temp °C\n20;1021,75;7\n",
+    "short header, many columns": "time\tTemp °C\n" + BODY.replace(",", "\t").replace("\n", "\t7" * 6 + "\n"),
     "json lines": '{"time":0,"Temp °C":21.5}\n\n{"Temp °C":"-3.25","time":10}\n{"time":20,"Temp °C":1021.75}',
 }
 
@@ -87,7 +92,7 @@ def test_columns_are_found_without_flags(read):
         ("t,y\n0,21,5\n1,21,6\n2,21,7\n", "y", "decimal commas"),
         ("", None, "empty"),
         ("t,y\n", None, "no rows"),
-        (b"PK\x03\x04", None, "save the sheet as CSV"),
+        (b"PK\x03\x04", None, "damaged workbook"),
         (b"PAR1 cut short", None, "damaged"),
         (gzip.compress(CLEAN.encode())[:-12], None, "cannot read"),
         ('[{"t":1,"y":2}]', None, "one object a line"),
@@ -204,6 +209,65 @@ def test_real_logger_files(data, file, value, count, first_time, first_value):
     assert np.isfinite(record.values).sum() == count
     assert (record.time[0], record.values[0, 0]) == (datetime.fromisoformat(first_time).timestamp(), first_value)
     assert (np.diff(record.time) > 0).all()
+
+
+def test_settings_above_rows_with_no_header(recording):
+    settings = "Well record of today\n[Channel 1 of 3]\n  Start date / time =00:00:09 17/03/26\n  Range =50.0  m\n"
+    rows = "".join(f"2026/03/17 09:{n:02}:00.0   {n}.5   12.0\n" for n in range(9))
+    opened = recording(f"{settings}[Data]\n9\n{rows}END OF DATA\n", "3")
+    (chunk,) = opened
+    assert chunk.values[:9, 0].tolist() == [n + 0.5 for n in range(9)]
+    assert chunk.refused == {(9, 0): None}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time y\n2026-03-17 09:00:00 1.5\n2026-03-17 09:01:00 2.5\n",
+        "y,z\n2026-03-17 09:00:00,1.5,7\n2026-03-17 09:01:00,2.5,7\n",
+        "time,y\n7,2026-03-17 09:00:00,1.5\n8,2026-03-17 09:01:00,2.5\n",
+    ],
+)
+def test_a_short_header_keeps_its_names_over_their_own_columns(read, content):
+    assert read(content, "y", timezone="UTC") == ([1773738000, 1773738060], [1.5, 2.5])
+
+
+def test_whole_numbers_under_a_short_header_are_read_once_the_decimal_mark_is_given(read):
+    assert read("t,y\n0,21,5\n1,22,6\n2,21,7\n", "y", decimal=".")[1] == [21, 22, 21]
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted", "unit", "values"),
+    [
+        ("t,y\n0,4.0 °C\n1,39.2 °F\n", None, "°C", [4, 4]),
+        ("t,y\n0,1.5 GiB\n1,512 MiB\n", None, "GiB", [1.5, 0.5]),
+        ("t,y\n0,39.2 °F\n1,5 °C\n", "°C", "°C", [4, 5]),
+        ("t,y (°F)\n0,39.2\n1,41\n", "°C", "°C", [4, 5]),
+        ("t,y\ns,degF\n0,39.2\n1,41\n", None, "°F", [39.2, 41]),
+        ('t,"y, °F (S/N: 12)"\n0,39.2\n1,41\n', None, "°F", [39.2, 41]),
+        ("t,y (A)\n0,1\n1,2\n", "mbar", "mbar", [1, 2]),
+        ("t,y,unit\n0,4,C\n1,41,F\n", None, "°C", [4, 5]),
+        ("t,y (left)\n0,1\n1,2\n", None, None, [1, 2]),
+    ],
+)
+def test_units(recording, content, wanted, unit, values):
+    opened = recording(content, "y", units=(wanted,))
+    assert (opened.units, opened.whole().values[:, 0].tolist()) == ((unit,), values)
+
+
+def test_a_unit_that_cannot_be_converted_is_named(recording):
+    opened = recording("t,y\n0,4 °C\n1,12 V\n")
+    (chunk,) = opened
+    assert chunk.refused == {(1, 0): "malformed"}
+    assert "the unit 'V' cannot be converted to '°C'" in opened.notes.lines()[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "zone"),
+    [("time (GMT+1),y\n2026-03-17 09:00,1\n", "+01:00"), ("t,y\n2026-03-17T09:00-02:15,1\n", "-02:15")],
+)
+def test_a_recording_tells_its_zone(recording, content, zone):
+    assert recording(content).zone == zone
 
 
 def test_units_that_differ_by_a_prefix_are_converted_to_the_first(read):

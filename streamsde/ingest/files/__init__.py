@@ -1,1 +1,1 @@
-"""Recorded files to readings: CSV and its like, JSON Lines and Parquet."""
+"""Recorded files to readings: CSV and its like, workbooks, JSON Lines and Parquet."""

@@ -15,6 +15,8 @@ DATA = ("number", *TIMES)
 
 DAYS = re.compile(r"(\d{1,5})(?: days?,? |\.(?=\d\d:\d\d:))")  # before a clock, as Python and .NET write a duration
 _CLOCK_ALONE = re.compile(CLOCK.pattern + r"(?:\.\d+)?(?: ?[AP]\.? ?M\.?)?(?: ?(?:Z|UTC|[+-][\d:]+))?", re.IGNORECASE)
+DAY_NUMBER = re.compile(r"[345]\d{4}")  # a spreadsheet's date
+DAY_FRACTION = re.compile(r"0(?:[.,]\d+)?|\d(?:\.\d+)?e-0\d")  # and its time of day
 
 TIME_NAME = re.compile(
     r"time(?!.?zone)|date|epoch|elapsed|zeit|datum|fecha|temps\b|tempo\b|tijd|last.(?:changed|updated)|(?:created|received).at"

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from streamsde.errors import UsageError
-from streamsde.ingest.files.cells import TIME_NAME, TIMES, Kind, column_kind
+from streamsde.ingest.files.cells import DAY_FRACTION, DAY_NUMBER, TIME_NAME, TIMES, Kind, column_kind
 from streamsde.ingest.files.selection import Selection
-from streamsde.ingest.files.table import Table
+from streamsde.ingest.files.table import NoColumn, Table
 from streamsde.ingest.values import plain
 
 VALUE_NAMES = ("value", "_value", "state")
 CALENDAR = ("year|yy|yyyy|yr", "month|mon?|mm", "day|dd|dy", "hour|hh|hr", "minute|min|mm|mn", "second|sec|ss")
 _COUNTER = re.compile(r"#|no\.?|nr\.?|n|id|index|row|record|sample|scan|table|unnamed: 0", re.IGNORECASE)
+_UNIT_NAME = re.compile(r"units?|uom|unit_of_measurement", re.IGNORECASE)
 _EPOCH = re.compile(r"[12]\d{9}(?:\d{3})*(?!\d)")
 
 
@@ -24,6 +25,7 @@ class Columns:
     values: list[int]
     inputs: list[int]
     ignored: list[int]  # where `streamsde export` marks the rows that the daemon did not learn
+    unit: list[int]  # the one that gives the unit of each row's value, if any
 
 
 def matches(name: str, names: Sequence[str]) -> list[int]:
@@ -47,7 +49,7 @@ def find(name: str, names: Sequence[str], flag: str) -> int:
     if re.fullmatch(r"[0-9]{1,6}", name) and 1 <= int(name) <= len(names):
         return int(name) - 1
     close = "".join(f"did you mean {guess!r}? " for guess in difflib.get_close_matches(name, names, n=1))
-    raise UsageError(
+    raise NoColumn(
         f"there is no column {name!r} for {flag}; {close}{'T' if close else 't'}he columns are {listed(names)}"
     )
 
@@ -79,17 +81,19 @@ def choose_columns(table: Table, sample: list[Sequence[str]], selection: Selecti
     if not values:
         values = [n for n in free if kinds[n] == "number" and not _COUNTER.fullmatch(names[n]) and names[n] != "1"]
         values = values or [n for n in free if kinds[n] not in TIMES]
-        if len(values) != 1:
-            choices = [names[n] for n in values]
-            raise UsageError(
-                f"choose a column with --value: {listed(choices)}" if values else "it has no column of values"
-            )
+        if not values:
+            raise NoColumn("it has no column of values")
+        if len(values) > 1 and not selection.all_series:
+            raise UsageError(f"choose a column with --value: {listed([names[n] for n in values])}")
     elif names[:2] == ["time", "value"] and not selection.values and selection.inputs is None:
         exported = ignored or all(_as_exported(sample[n]) for n in (0, 1, *free))
         inputs = free if exported and any(map(_EPOCH.match, sample[0])) else []
     if shared := set(values) & set(inputs):
         raise UsageError(f"{names[min(shared)]!r} is both a value and an input; a prediction must not see its reading")
-    return Columns(time, values, inputs, ignored)
+    unit = [n for n in free if _UNIT_NAME.fullmatch(names[n]) and kinds[n] == "text" and n not in values + inputs]
+    numbers = [n for n in free if kinds[n] == "number" and n not in values]
+    is_theirs = len(values) == len(unit) == 1 and (names[values[0]].lower() in VALUE_NAMES or not numbers)
+    return Columns(time, values, inputs, ignored, unit if is_theirs else [])
 
 
 def _as_exported(cells: Sequence[str]) -> bool:
@@ -110,6 +114,13 @@ def _find_time(names: list[str], sample: list[Sequence[str]], kinds: list[Kind],
     named = [n for n in of_kind["number"] if TIME_NAME.search(names[n]) and n in rising]
     named.sort(key=lambda n: names[n] == "T")  # more often a temperature
     named = named or [n for n in of_kind["number"] if names[n] in ("t", "time", "Time", "timestamp")]
+    # A spreadsheet's dates and times of day, where they have lost their format.
+    days = of_kind["date"] + [n for n in named if all(map(DAY_NUMBER.fullmatch, filter(None, sample[n][:30])))]
+    fractions = [
+        n
+        for n in of_kind["number"]
+        if TIME_NAME.search(names[n]) and all(map(DAY_FRACTION.fullmatch, filter(None, sample[n][:30])))
+    ]
     likely = [
         *([n] for n in of_kind["stamp"]),
         *([date, clock] for date in of_kind["date"][:3] for clock in of_kind["clock"][:3]),
@@ -117,13 +128,14 @@ def _find_time(names: list[str], sample: list[Sequence[str]], kinds: list[Kind],
         *(
             [date, clock] for date in named if "date" in names[date].lower() for clock in of_kind["clock"][:1]
         ),  # 20240131
+        *([date, clock] for date in days[:1] for clock in of_kind["clock"][:1] + fractions[:1]),
         *([n] for n in of_kind["date"] + of_kind["clock"]),
         *([n] for n in named),
     ]
     if not likely and len(names) > 1:
         likely = [[n] for n in rising if n == 0 or _EPOCH.match(sample[n][0])][-1:]
     if not likely:
-        raise UsageError(
+        raise NoColumn(
             f"no column looks like a time; name one with --time, or give the rows' --interval. "
             f"The columns are {listed(names)}"
         )

@@ -53,7 +53,9 @@ class Numbers:
         self, cells: Sequence[str], lines: Sequence[int], notes: Notes, units: Sequence[str] = ()
     ) -> tuple[Vector, NDArray[np.bool_]]:
         """The numbers, NaN where there is none, and which cells are malformed. `units` are from another column."""
-        has_units = self._implied or set(units) - {"", self._converter.unit}
+        has_units = self._implied or any(
+            unit != self._converter.first or not self._is_unchanged(unit) for unit in set(units)
+        )
         if self.mark != "," and not has_units and "_" not in "".join(cells):  # `float` would read 1_2 as 12
             with suppress(ValueError):
                 numbers = np.fromiter(map(float, cells), float, len(cells))
@@ -68,6 +70,9 @@ class Numbers:
 
     def _parse(self, cell: str, unit_beside: str = "") -> float | str:
         """The number, or else what is wrong with the cell."""
+        if self.mark != "," and not (unit_beside or self._implied or "_" in cell):
+            with suppress(ValueError):
+                return to_number(float(cell))
         cell = plain(cell)
         for mark in (self.mark or (None if "," in cell else "."), None) if cell != BROKEN else ():
             try:
@@ -86,6 +91,9 @@ class Numbers:
                 "give --decimal , or --decimal ."
             )
         return "that are not numbers"
+
+    def _is_unchanged(self, unit: str) -> bool:
+        return not self._converter.wanted or conversion(unit, self._converter.wanted) == (1, 0)
 
     def _is_worth_naming(self, unit: str) -> bool:
         """Each unit that is named takes a line of the notes."""

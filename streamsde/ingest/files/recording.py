@@ -1,12 +1,9 @@
 """One stream's readings in a file, in chunks, oldest first."""
 
-import csv
 import marshal
 import math
 import tempfile
-import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -16,15 +13,14 @@ from numpy.typing import NDArray
 
 from streamsde.arrays import Matrix
 from streamsde.engine.messages import Fate
-from streamsde.errors import StreamsdeError, UsageError
-from streamsde.ingest.files.columns import VALUE_NAMES, find, matches
-from streamsde.ingest.files.formats import open_table
+from streamsde.errors import UsageError
+from streamsde.ingest.files.columns import VALUE_NAMES, find
+from streamsde.ingest.files.formats import naming_file
 from streamsde.ingest.files.inputs import HeldColumn, HeldSeries
-from streamsde.ingest.files.layout import Layout
+from streamsde.ingest.files.layout import Layout, find_layout
 from streamsde.ingest.files.notes import Notes
 from streamsde.ingest.files.selection import Selection
-from streamsde.ingest.files.series import naming_series
-from streamsde.ingest.files.table import BROKEN, Row
+from streamsde.ingest.files.table import BROKEN, Cells
 from streamsde.ingest.files.times import joined
 from streamsde.record import Record
 
@@ -45,14 +41,10 @@ class Recording:
         self.label = label or str(path)
         self.notes = Notes()
         self.share_read = 0.0
-        with _naming_file(self.label):
-            table = open_table(path, selection.encoding)
-            selection = naming_series(selection, table.names)
-            asked = selection.inputs or ()
-            series = {place: name for place, name in enumerate(asked) if "=" in name and not matches(name, table.names)}
-            beside = selection.inputs and tuple(name for name in asked if name not in series.values())
-            self._layout = layout = Layout(table, replace(selection, inputs=beside))
-            others = {place: _other_series(layout, selection, name) for place, name in series.items()}
+        with naming_file(self.label):
+            self._layout = layout = find_layout(path, selection)
+            table, selection, series = layout.table, layout.selection, layout.input_series
+            others = {place: _other_series(layout, selection, place, name) for place, name in series.items()}
         self._others = {place: Recording(path, other, label) for place, other in others.items()}
 
         columns = layout.columns
@@ -64,12 +56,14 @@ class Recording:
         for place, name in series.items():
             input_names.insert(place, name.partition("=")[2])
         self.input_names = tuple(input_names)
-        self.zone = layout.time.zone if layout.time else None
+        self.units = tuple(numbers.unit for numbers in layout.numbers[: len(columns.values)])  # of each value
+        self.zone = layout.time.zone if layout.time else None  # None is this machine's
+        self.sheet = table.sheet
         self.spelling = layout.time.describe() if layout.time else f"a row every {layout.interval:g} s"
 
     def __iter__(self) -> Iterator[Chunk]:
         self.notes = Notes()
-        with _naming_file(self.label):
+        with naming_file(self.label):
             yield from self._read(self.notes)
 
     def whole(self) -> Record:
@@ -78,13 +72,15 @@ class Recording:
 
     def _read(self, notes: Notes) -> Iterator[Chunk]:
         layout, columns, rows = self._layout, self._layout.columns, 0
-        groups = (columns.values, columns.inputs, columns.time, columns.ignored, layout.keys)
+        groups = (columns.values, columns.inputs, columns.time, columns.ignored, layout.keys, columns.unit)
         read_times, series = layout.time and layout.time.reader(), layout.series_check()
         held = [HeldColumn() for _ in columns.inputs]
         others = {place: HeldSeries(other._read(notes)) for place, other in self._others.items()}
         for *cells, lines in self._oldest_first(layout.chunks(list(chain(*groups)), notes)):
             remaining = iter(cells)
-            value_cells, input_cells, time_cells, ignored, keys = (list(islice(remaining, len(g))) for g in groups)
+            value_cells, input_cells, time_cells, ignored, keys, units = (
+                list(islice(remaining, len(g))) for g in groups
+            )
             stamps = joined(time_cells) if time_cells else ()
             series.add(keys, stamps)
             if read_times:
@@ -95,7 +91,10 @@ class Recording:
             else:
                 time = np.multiply(range(rows, rows := rows + len(lines)), layout.interval or 1, dtype=float)
 
-            read = [numbers.read(texts, lines, notes) for numbers, texts in zip(layout.numbers, cells, strict=False)]
+            read = [
+                numbers.read(texts, lines, notes, units[0] if units and place == 0 else ())
+                for place, (numbers, texts) in enumerate(zip(layout.numbers, cells, strict=False))
+            ]
             values, malformed = map(np.column_stack, zip(*read[: len(value_cells)], strict=True))
             beside = zip(held, read[len(value_cells) :], input_cells, strict=True)
             inputs = [column.fill(numbers, texts) for column, (numbers, _), texts in beside]
@@ -103,10 +102,13 @@ class Recording:
                 inputs.insert(place, other.at(time))
             levels = np.column_stack(inputs) if inputs else np.empty((len(time), 0))
             refused = _refusals(values, malformed, value_cells, ignored)
+            for row in np.flatnonzero(np.isnan(time) & np.isnan(values).all(axis=1)).tolist():
+                if stamps[row].strip() and not any(map(str.isdigit, stamps[row])) and BROKEN not in stamps[row]:
+                    refused |= {(row, k): None for k in range(len(value_cells))}  # a footer, such as `END OF DATA`
             set_back = {row for row, word in enumerate(chain(*ignored)) if word == "set_back"}
             yield Chunk(time, values, levels, self.input_names, refused, set_back, lines)
 
-    def _oldest_first(self, chunks: Iterator[list[Row]]) -> Iterator[list[Row]]:
+    def _oldest_first(self, chunks: Iterator[Cells]) -> Iterator[Cells]:
         """A file that has its newest row first is turned round through a temporary one."""
         if not (self._layout.time and self._layout.time.newest_first):
             for chunk in chunks:
@@ -114,7 +116,7 @@ class Recording:
                 yield chunk
             return
         with tempfile.TemporaryFile() as spool:
-            sizes = [spool.write(marshal.dumps([column[::-1] for column in chunk])) for chunk in chunks]
+            sizes = [spool.write(marshal.dumps([list(column[::-1]) for column in chunk])) for chunk in chunks]
             total = end = sum(sizes)
             for size in reversed(sizes):
                 end = spool.seek(end - size)
@@ -122,19 +124,7 @@ class Recording:
                 yield marshal.loads(spool.read(size))
 
 
-@contextmanager
-def _naming_file(label: str) -> Iterator[None]:
-    try:
-        yield
-    except StreamsdeError as error:
-        raise type(error)(f"{label}: {error}") from error
-    except csv.Error as error:
-        raise StreamsdeError(f"{label}: a quote is never closed, or a cell is too long: {error}") from error
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise StreamsdeError(f"cannot read {label}: {getattr(error, 'strerror', None) or error}") from error
-
-
-def _other_series(layout: Layout, selection: Selection, test: str) -> Selection:
+def _other_series(layout: Layout, selection: Selection, place: int, test: str) -> Selection:
     """An input written as COLUMN=TEXT is in the value's own column, on other rows."""
     names, (key, _, text) = layout.table.names, test.partition("=")
     column = find(key, names, "--input")
@@ -142,7 +132,14 @@ def _other_series(layout: Layout, selection: Selection, test: str) -> Selection:
     if not own or own[0][1] == text or not layout.time:
         raise UsageError(f"--input {test} needs times, and a --where that takes the readings from another {key}")
     where = (*(pair for pair in selection.where if pair not in own), (key, text))
-    return replace(selection, values=selection.values[:1], inputs=(), where=where)
+    return replace(
+        selection,
+        values=selection.values[:1],
+        inputs=(),
+        where=where,
+        units=selection.input_units[place : place + 1],
+        sheet=layout.table.sheet,
+    )
 
 
 def _refusals(

@@ -21,4 +21,8 @@ class Selection:
     interval: float | None = None  # between the rows of a file that has no times
     decimal: str | None = None
     encoding: str | None = None
+    sheet: str | None = None  # of a workbook, by name or by number from 1
+    units: tuple[str | None, ...] = ()  # to convert each value to
+    input_units: tuple[str | None, ...] = ()
+    all_series: bool = False  # take every column of numbers, and let a long export hold several series
     hints: tuple[str, ...] = ()  # names that a config or model gives to the value, used if the file has one of them

@@ -11,7 +11,7 @@ from streamsde.ingest.files.cells import column_kind
 from streamsde.ingest.files.columns import VALUE_NAMES, Columns, find, listed, matches
 from streamsde.ingest.files.notes import Notes
 from streamsde.ingest.files.selection import Selection
-from streamsde.ingest.files.table import BROKEN, Row, Table
+from streamsde.ingest.files.table import BROKEN, NoColumn, Row, Table
 
 _KEY_NAME = re.compile(
     r"(?:entity|sensor|device|statistic|station)(?:[ _]?(?:id|name))?|_field|_measurement|field|topic|variable|metric"
@@ -39,7 +39,7 @@ def selected_rows(
             seen.add(key)
     if wanted not in seen:
         held = listed(sorted(", ".join(key) for key in seen if BROKEN not in key))
-        raise UsageError(f"no row has {' and '.join(map('='.join, where))}; the rows have {held}")
+        raise NoColumn(f"no row has {' and '.join(map('='.join, where))}; the rows have {held}")
 
 
 def naming_series(selection: Selection, names: list[str]) -> Selection:
@@ -63,7 +63,7 @@ def find_keys(names: list[str], sample: list[Sequence[str]], stamps: Sequence[st
     anonymous = all(names[column].lower() in VALUE_NAMES for column in columns.values)
     keys = []
     for column, (name, cells) in enumerate(zip(names, sample, strict=True)):
-        if column in (*columns.time, *columns.values, *columns.inputs, *columns.ignored):
+        if column in (*columns.time, *columns.values, *columns.inputs, *columns.ignored, *columns.unit):
             continue
         few = len(set(cells)) <= max(2, rows / 2)
         label = few and (column_kind(cells) == "text" or bool(re.search(r"id\b", name, re.IGNORECASE)))

@@ -4,8 +4,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from typing import TypeAlias
+from datetime import datetime, timedelta
+from functools import lru_cache, partial
+from itertools import repeat
+from operator import attrgetter, countOf, sub
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,12 +16,12 @@ from streamsde.arrays import Vector
 from streamsde.errors import UsageError
 from streamsde.ingest.clocks import LocalClock
 from streamsde.ingest.dates import CLOCK, parse_date, zone_word
-from streamsde.ingest.files.cells import DAYS, TIMES, column_kind, kind_of
+from streamsde.ingest.files.cells import DAY_FRACTION, DAY_NUMBER, DAYS, TIMES, column_kind, kind_of
 from streamsde.ingest.files.date_order import find_order
 from streamsde.ingest.files.notes import Notes
 from streamsde.ingest.files.numbers import Numbers
 from streamsde.ingest.files.selection import Selection
-from streamsde.ingest.times import PER_SECOND, find_zone, machine_keeps_utc, ticks_per_second
+from streamsde.ingest.times import PER_SECOND, find_zone, machine_keeps_utc, ticks_per_second, usual_zone_name
 from streamsde.ingest.values import plain
 
 Times: TypeAlias = Callable[[Sequence[str]], Vector]  # call it on each chunk in turn; NaN is an unreadable time
@@ -46,8 +49,25 @@ def joined(columns: Sequence[Sequence[str]]) -> Sequence[str]:
     if len(columns) == 1:
         return columns[0]
     if len(columns) == 2:
-        return [f"{date.strip()} {clock.strip()}" for date, clock in zip(*columns, strict=True)]
+        return [
+            f"{_date_text(date.strip())} {_clock_text(clock.strip())}" for date, clock in zip(*columns, strict=True)
+        ]
     return ["{}-{}-{} {}:{}:{}".format(*map(str.strip, row), 0, 0, 0) for row in zip(*columns, strict=True)]
+
+
+@lru_cache(64)
+def _date_text(cell: str) -> str:
+    return str(_spreadsheet_date(int(cell)).date()) if DAY_NUMBER.fullmatch(cell) else cell
+
+
+def _clock_text(cell: str) -> str:
+    is_fraction = ":" not in cell and DAY_FRACTION.fullmatch(cell)
+    return str(_spreadsheet_date(float(cell.replace(",", "."))).time()) if is_fraction else cell
+
+
+def _spreadsheet_date(days: float) -> datetime:
+    """A spreadsheet's day numbers carry too few digits for less than a millisecond."""
+    return datetime(1899, 12, 30) + timedelta(seconds=round(days * DAY, 3))
 
 
 def stated_zone(caption: str, preamble: str) -> str | None:
@@ -70,6 +90,7 @@ class TimeColumn:
         numbers: Numbers,
         zone: str | None,
         selection: Selection,
+        in_workbook: bool,
     ) -> None:
         self._numbers, self._kind = numbers, column_kind(sample)
         self.zone = zone or selection.default_timezone or ("UTC" if machine_keeps_utc() else None)
@@ -80,7 +101,7 @@ class TimeColumn:
                     f"times such as {sample[0]!r} have lost their last digits, as a spreadsheet shortens them; "
                     "save them as whole numbers, or give the rows' --interval"
                 )
-            self._unit = selection.time_unit or self._find_unit(caption, sample)
+            self._unit = selection.time_unit or self._find_unit(caption, sample, in_workbook)
         elif self._kind == "clock":
             if any(re.fullmatch(r" *\d+:\d\d[.,]\d+ *", cell) for cell in sample):
                 raise UsageError(
@@ -96,8 +117,12 @@ class TimeColumn:
             example = sample[int(np.isnan(times).argmax())][:60]
             hint = f"as --date-order {self._order}" if selection.date_order else "as times; choose another with --time"
             raise UsageError(f"most cells of {caption!r}, such as {example!r}, cannot be read {hint}")
-        self._local = not getattr(self._date(sample[0]), "tzinfo", None)
+        offset = first.utcoffset() if (first := self._date(sample[0])) else None
+        self._local = offset is None
+        if offset and first and not (zone or selection.default_timezone) and offset != first.astimezone().utcoffset():
+            self.zone = first.strftime("%z")[:5]
         steps = np.diff(times[~np.isnan(times)])
+        self.zone = self.zone and usual_zone_name(self.zone)
         self.newest_first = bool((steps < 0).sum() > 2 * (steps > 0).sum())
 
     def describe(self) -> str:
@@ -117,7 +142,21 @@ class TimeColumn:
             return _ClockTimes()
         if self._unit in _UNIT_NAMES:
             return self._seconds
-        return lambda cells: np.array([_epoch(self._date(cell), clock) for cell in cells], float)
+        return partial(self._epochs, clock)
+
+    def _epochs(self, clock: LocalClock, cells: Sequence[str]) -> Vector:
+        try:
+            dates: list[Any] = list(map(datetime.fromisoformat if self._order else self._date, cells))
+        except ValueError:
+            dates = list(map(self._date, cells))
+        with suppress(AttributeError, ValueError, OverflowError, OSError):  # for a cell that is no date
+            local = countOf(map(attrgetter("tzinfo"), dates), None)
+            if not local:
+                return np.fromiter(map(datetime.timestamp, dates), float, len(dates))
+            if local == len(dates) and (offset := _steady_offset(dates, clock)) is not None:
+                since_1970 = map(sub, dates, repeat(_EPOCH + offset))
+                return np.fromiter(map(timedelta.total_seconds, since_1970), float, len(dates))
+        return np.array([_epoch(date, clock) for date in dates], float)
 
     def _seconds(self, cells: Sequence[str]) -> Vector:
         counts, _ = self._numbers.read(cells, range(len(cells)), Notes())
@@ -127,16 +166,18 @@ class TimeColumn:
             return counts / PER_SECOND.get(self._unit, 1) * _SECONDS_IN.get(self._unit, 1)
 
     def _date(self, cell: str) -> datetime | None:
-        if self._order:
-            return parse_date(cell, self._order)
+        if self._order and (date := parse_date(cell, self._order)):
+            return date
         with suppress(ValueError, OverflowError):
-            if self._unit == "excel":  # whose days carry too few digits for less than a millisecond
-                days = self._numbers.number(cell) or math.nan
-                return datetime(1899, 12, 30) + timedelta(seconds=round(days * DAY, 3))
-            return datetime.strptime(cell.strip(), self._unit)
+            if self._unit in _COMPACT.values():
+                return datetime.strptime(cell.strip(), self._unit)
+            # Among dates, a day number is a cell that has lost its format.
+            days = self._numbers.number(cell) or math.nan
+            if self._unit == "excel" or (self._order and _EXCEL_DAYS[0] < days < _EXCEL_DAYS[1]):
+                return _spreadsheet_date(days)
         return None
 
-    def _find_unit(self, caption: str, sample: Sequence[str]) -> str:
+    def _find_unit(self, caption: str, sample: Sequence[str], in_workbook: bool) -> str:
         cells = [cell.strip() for cell in sample if kind_of(cell) == "number"]
         counts, _ = self._numbers.read(cells, range(len(cells)), Notes())
         counts = counts[~np.isnan(counts)]
@@ -151,8 +192,8 @@ class TimeColumn:
         for unit, pattern in _UNIT_WORDS.items():
             if any(re.fullmatch(pattern, word) for word in words) and "of" not in words:
                 return unit
-        if _EXCEL_DAYS[0] < counts.min() and counts.max() < _EXCEL_DAYS[1] and words != ["t"]:
-            if dated:
+        if _EXCEL_DAYS[0] < counts.min() and counts.max() < _EXCEL_DAYS[1] and (in_workbook or words != ["t"]):
+            if dated or in_workbook:
                 return "excel"
             if np.median(np.abs(np.diff(counts, append=counts[-1]))) <= 1:
                 raise UsageError(
@@ -169,12 +210,22 @@ def _fits(cell: str, pattern: str) -> bool:
         return False
 
 
+def _steady_offset(dates: list[datetime], clock: LocalClock) -> timedelta | None:
+    """The zone's offset from UTC, unless the clocks change on or beside the day of one of these local times."""
+    days = {day + shift for day in set(map(datetime.toordinal, dates)) for shift in (-1, 0, 1, 2)}
+    midnights = map(datetime.fromordinal, days)
+    offsets = {(day - _EPOCH).total_seconds() - day.replace(tzinfo=clock.zone).timestamp() for day in midnights}
+    if len(offsets) > 1:
+        return None
+    for date in dates[-3:]:  # the clock keeps up with the rhythm
+        clock.place(date)
+    return timedelta(seconds=offsets.pop())
+
+
 def _epoch(date: datetime | None, clock: LocalClock) -> float:
     if date is None:
         return math.nan
     try:
-        if date.tzinfo is None and clock.zone is UTC:  # the usual case, and five times as fast
-            return (date - _EPOCH).total_seconds()
         return date.timestamp() if date.tzinfo else clock.place(date)
     except (ValueError, OverflowError, OSError):
         return math.nan

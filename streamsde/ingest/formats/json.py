@@ -1,7 +1,10 @@
 """JSON as devices write it, and bare text."""
 
+import ast
 import json
+import math
 import re
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -9,17 +12,16 @@ import msgspec
 
 from streamsde.ingest.formats import Format
 from streamsde.ingest.limits import MAX_DEPTH, TOO_DEEP, check_depth, check_size
-from streamsde.ingest.payload import MAX_RECORDS, Malformed, Payload, Records, check_count
+from streamsde.ingest.payload import MAX_RECORDS, Malformed, Payload, Records
+
+MAX_DIALECT = 256 << 10  # characters; Python's parser takes some hundreds of bytes for each
 
 _decode = msgspec.json.Decoder().decode
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
 _decode_next = json.JSONDecoder(strict=False).raw_decode
 _SPACE = re.compile(r"\s*")
-# Text in double quotes is matched so that it is left alone. An unclosed quote runs to the end, to keep the pass linear.
-_DIALECT = re.compile(
-    r"""("(?:[^"\\]++|\\.)*+"?)|'([^'"\\]*+)'|(?<![\w.])([-+]?(?:nan|inf(?:inity)?|ovf|none)|true|false)\b|,(?=\s*+[]}])""",
-    re.IGNORECASE | re.DOTALL,
-)
+_WORDS: dict[str, Any] = {"true": True, "false": False, "null": None, "none": None}
+_WORDS |= dict.fromkeys(("nan", "inf", "infinity", "ovf"), math.nan)  # Arduino prints the last for an overflow
 
 
 class Json(Format):
@@ -45,28 +47,54 @@ def _check_counts(data: bytes) -> None:
 
 
 def _parse_loosely(text: str) -> Any:
-    """Bare text, several documents in a row, or JSON with C's `nan`, Python's spellings or a trailing comma."""
+    """Bare text, several documents in a row, or a dialect."""
     if not text.startswith(("{", "[", '"')):
         return text or Records()
-    text = _DIALECT.sub(_standard, text)
-    documents, end = Records(), 0
+    documents: Records | None
     try:
-        while end < len(text):
-            document, end = _decode_next(text, end)
-            documents.append(document)
-            check_count(len(documents))
-            end = _SPACE.match(text, end).end()  # type: ignore[union-attr]
-            if end < len(text) and text[end] != "{":
-                raise json.JSONDecodeError("Extra data", text, end)
+        documents = _json_documents(text)
     except ValueError as error:
-        raise Malformed(f"the payload is not valid JSON, or was cut short: {error}") from None
+        documents = _python_documents(text) if len(text) <= MAX_DIALECT else None
+        if documents is None:
+            limit = f" (nan and its kin are read up to {MAX_DIALECT >> 10} KiB)" * (len(text) > MAX_DIALECT)
+            raise Malformed(f"the payload is not valid JSON, or was cut short{limit}: {error}") from None
     return documents[0] if len(documents) == 1 else documents
 
 
-def _standard(match: re.Match[str]) -> str:
-    quoted, single_quoted, word = match.groups()
-    if single_quoted is not None:
-        return f'"{single_quoted}"'
-    if word:
-        return word.lower() if word.lower() in ("true", "false") else "null"
-    return quoted or ""
+def _json_documents(text: str) -> Records:
+    """The standard library also takes NaN and Infinity, and line breaks inside text."""
+    documents, end = Records(), 0
+    while end < len(text):
+        document, end = _decode_next(text, end)
+        documents.append(document)
+        end = _SPACE.match(text, end).end()  # type: ignore[union-attr]
+        if end < len(text) and text[end] != "{":
+            raise json.JSONDecodeError("Extra data", text, end)
+    return documents
+
+
+def _python_documents(text: str) -> Records | None:
+    """Python's parser takes C's `nan`, single quotes and trailing commas. The text is only parsed, never run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(text.replace("\\/", "/")).body
+        return Records(_literal(statement) for statement in statements)
+    except (SyntaxError, ValueError, MemoryError):  # the last is the parser's word for too deep
+        return None
+
+
+def _literal(node: ast.AST | None) -> Any:
+    match node:
+        case ast.Expr(value):
+            return _literal(value)
+        case ast.Constant(str() | int() | float() | None as value):
+            return value
+        case ast.Name(word) if word.lower() in _WORDS:
+            return _WORDS[word.lower()]
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand) if type(number := _literal(operand)) in (int, float):
+            return -number if isinstance(sign, ast.USub) else number
+        case ast.List(items):
+            return [_literal(item) for item in items]
+        case ast.Dict(keys, values):
+            return {str(_literal(key)): _literal(value) for key, value in zip(keys, values, strict=True)}
+    raise ValueError("not a literal")
