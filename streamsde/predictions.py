@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamsde.arrays import Vector
 from streamsde.engine.messages import Prediction
 from streamsde.engine.options import Options
-from streamsde.engine.referee import horizon_plan
+from streamsde.engine.postprocessor import horizon_plan
 
 _NUMBERS = ("value", "expected", "expected_sd", "expected_lo", "expected_hi", "estimate", "estimate_sd", "rate")
 

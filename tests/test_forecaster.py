@@ -89,7 +89,7 @@ def test_a_model_file_starts_a_new_run_unless_it_does_not_match(tmp_path):
     ("spoil", "cause"),
     [
         (lambda good: good[:-9], "damaged"),
-        (lambda good: good.replace(b"model 1\n", b"model 99\n", 1), "newer streamsde"),
+        (lambda good: good.replace(b"model ", b"model 9", 1), "newer streamsde"),
         (lambda good: b"t,y\n0,1\n", "not a .model file"),
     ],
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamsde.arrays import Matrix
 from streamsde.compiled import Struct, kernel
+from streamsde.engine.bounds import Bounds
 from streamsde.engine.scores import Scores
 from streamsde.estimators.contract import Z_95, Band
 
@@ -32,13 +33,12 @@ class Calibration(Struct):
     scores: Scores
     _level: float
     _z: float
-    _lowest: float
-    _highest: float
+    _bounds: Bounds
 
-    def __init__(self, level: float, lowest: float, highest: float) -> None:
+    def __init__(self, level: float, bounds: Bounds) -> None:
         self.scores = Scores()
         self._level, self._z = level, NormalDist().inv_cdf(0.5 + level / 2)
-        self._lowest, self._highest = lowest, highest
+        self._bounds = bounds
 
     @kernel
     def factor(self) -> float:
@@ -46,7 +46,7 @@ class Calibration(Struct):
 
     @kernel
     def corrected(self, band: Band) -> Band:
-        """The band to publish: at the stream's level, and inside its range."""
+        """The band to publish: at the stream's level, and inside its bounds."""
         mean, sd, lo, hi = band
         factor = self.factor()
         stretch = factor * self._z / Z_95
@@ -54,11 +54,8 @@ class Calibration(Struct):
         logarithmic = stretch > 1 and lo > 0 and hi - mean > 1.01 * (mean - lo)  # such a band stays above zero
         below = mean * (1 - max((lo / mean) ** stretch, 1e-12)) if logarithmic else stretch * (mean - lo)
         lo, hi = mean - max(below, least), mean + max(stretch * (hi - mean), least)
-        return self.bounded(mean), max(factor * sd, least), self.bounded(lo), self.bounded(hi)
-
-    @kernel
-    def bounded(self, value: float) -> float:
-        return self._lowest if value < self._lowest else self._highest if value > self._highest else value
+        bounds = self._bounds
+        return bounds.clip(mean), max(factor * sd, least), bounds.clip(lo), bounds.clip(hi)
 
     @kernel
     def learn(self, value: float, before: float, band: Band, published: Band, overlap: float) -> None:
@@ -115,3 +112,8 @@ class Lead(Struct):
                 band, published = (row[2], row[3], row[4], row[5]), (row[6], row[7], row[8], row[9])
                 self.calibration.learn(value, row[1], band, published, overlap)
             self.first += 1
+
+    def withdraw(self, due_after: float) -> None:
+        """Drop the forecasts that fall due after a time, since they followed from readings that were wrong."""
+        while self.end > self.first and self.pending[(self.end - 1) % _PENDING, 0] > due_after:
+            self.end -= 1

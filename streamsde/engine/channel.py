@@ -4,61 +4,103 @@ import math
 from dataclasses import asdict
 from itertools import compress
 
+import msgspec
 import numpy as np
 
-from streamsde.arrays import Vector
+from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State
+from streamsde.engine.admission import FEW, LARGEST, Admission
+from streamsde.engine.bad_runs import ERROR_CODES, BadRuns
 from streamsde.engine.health import WARM, Vitals, oddities, progress
 from streamsde.engine.learner import Learner
-from streamsde.engine.messages import FATES, Crossing, Fate, Forecast, Health, Prediction, Status, is_bad_time
+from streamsde.engine.messages import FATES, Crossing, Fate, Forecast, Health, Prediction, Status
+from streamsde.engine.opening import OPENING, garbage_in
 from streamsde.engine.options import Options
-from streamsde.engine.timeline import LEAP, Timeline
+from streamsde.engine.past import Past
+from streamsde.engine.repeats import Repeats
 from streamsde.estimators.contract import Estimator
-
-_LARGEST = 1e100  # of a reading or an input, so that squares and their sums stay finite
-_MOST_REPEATS = 10_000  # at once, of a sensor that reports on change
 
 
 class Channel:
+    """`update` is `admit` and then `learn`. Between the two, a caller may work through a rebuild in slices."""
+
     def __init__(self, name: str, learner: Learner, options: Options, input_names: tuple[str, ...]) -> None:
         self.name, self.learner, self.options, self.input_names = name, learner, options, input_names
-        lowest, highest = options.range or (-_LARGEST, _LARGEST)
-        self._lowest, self._highest = max(lowest, -_LARGEST), min(highest, _LARGEST)
-        self._begin(Timeline())
+        self._repeats, self._bad_runs = Repeats(), BadRuns()
+        self._begin()
 
-    def _begin(self, line: Timeline) -> None:
+    def _begin(self) -> None:
         self.seq = 0
         self.counts: dict[str, int] = dict.fromkeys(("received", *FATES), 0)
         self.inputs = np.full(len(self.input_names), math.nan)  # at the last usable reading
-        self._line, self._vitals, self._concern = line, Vitals(), ""
+        self._admission, self._vitals, self._concern = Admission(), Vitals(), ""
+        self._admission.limit_to(self.options.range)
+        self._changed = math.nan  # since when the value has been this one
+        self._repeats.stop()
+        self._bad_runs.run = None
 
     @property
     def estimator(self) -> Estimator:
-        return self.learner.estimator
+        self.learner.finish_rebuild()
+        return self.learner.tracker.estimator
+
+    @property
+    def past(self) -> Past:
+        return self.learner.past
 
     @property
     def time(self) -> float:
         """Of the last usable reading; −∞ before the first."""
-        return self._line.time
+        return self._admission.time
+
+    @property
+    def fault(self) -> str:
+        """Why the sensor's readings are not the signal's, while it sits on an error value."""
+        run = self._bad_runs.run
+        return f"the sensor leapt from {run.level:g} to exactly {run.last:g}" if run and run.is_fault else ""
 
     def update(self, time: float, value: float, inputs: Vector, arrival: float = math.nan) -> Prediction | None:
         """Count a reading and, if it is usable, learn it. `arrival` is given for readings from the network."""
-        line, vitals, networked = self._line, self._vitals, arrival > 0
-        ordinary = line.clock < time < line.clock + LEAP and self._lowest <= value <= self._highest
-        if (not ordinary or (networked and is_bad_time(time, arrival))) and (fate := self._admit(time, value, arrival)):
-            self.count(fate)
-            return None
+        return self.learn(time, value, inputs, arrival) if self.admit(time, value, inputs, arrival) else None
+
+    def admit(self, time: float, value: float, inputs: Vector, arrival: float = math.nan) -> bool:
+        """Whether a reading is the next one to predict. If it shows earlier ones to be wrong, a rebuild begins."""
+        admission, learner = self._admission, self.learner
+        before, last = admission.time, admission.value
+        verdict = admission.admit(time, value, arrival)
+        if verdict == "set_back":
+            self._correct_clock(before, time)
+        elif verdict == "set_forward":
+            learner.shift(time - admission.gap - learner.past.end, -math.inf)
+            self._repeats.stop()
+        elif verdict == "late" and learner.take_late(time, value, _usable_inputs(inputs)):
+            self.counts["received"] += 1
+            self.counts["learned"] += 1
+            return False
+        elif verdict:
+            self.count(verdict)
+            return False
+        if value != last:
+            self._changed = time
+        if (run := self._bad_runs.run) and self._bad_runs.follow(time, value) == "returned":
+            self._unlearn_from(run.start, "outlier")
+        if learner.outdated:
+            learner.prepare()
+        return True
+
+    def learn(self, time: float, value: float, inputs: Vector, arrival: float = math.nan) -> Prediction:
+        """Predict and learn the reading just admitted."""
         if self.options.on_change:
-            self._repeat_until(time)
-            line.note_change(time)
-        vitals.hear(arrival if networked else time)
-        if value != line.value:
-            line.changed = time
-        line.time, line.value = time, value
+            self._repeat_before_change(time, value)
+        self._vitals.hear(arrival if arrival > 0 else time)
         prediction = self._predict(time, value, inputs, self.seq + 1)
         self.seq += 1
         self.counts["received"] += 1
         self.counts["outlier" if prediction.outlier else "learned"] += 1
+        if prediction.outlier:
+            self._note_outlier(time, value)
+        elif self.learner.known <= OPENING:
+            self._review_opening()
         return prediction
 
     def count(self, fate: Fate) -> None:
@@ -67,54 +109,81 @@ class Channel:
         self.counts[fate] += 1
         self._vitals.note_trouble(fate)
 
-    def _admit(self, time: float, value: float, arrival: float) -> Fate | None:
-        """The fate of an unusual reading, or None once the way is clear to learn it."""
-        line = self._line
-        if not abs(time) < _LARGEST or (arrival > 0 and is_bad_time(time, arrival)):
-            return "bad_time"
-        if not math.isfinite(value):
-            return "missing"
-        if not self._lowest <= value <= self._highest:
-            return "out_of_range"
-        if (time, value) == (line.time, line.value):
-            return "duplicate"
-        if time >= line.clock + LEAP:
-            line.before_leap, line.leap_seq = line.clock, self.seq
-        elif time < line.clock:
-            if time < line.time and not line.ran_ahead(time, arrival, self.seq):  # else only repeats have passed it
-                return "late"
-            self.set_back(time)
-        return None
+    def remember(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
+        """Take usable, recorded readings as the truth for their span of time, without counting or predicting them.
+
+        They are in the form of `Past.entries`. A rebuild then begins, as it may after `admit`.
+        """
+        self.learner.remember(times, values, _usable_inputs(inputs), counts)
+        if times[-1] > self._admission.time:
+            self._admission.time, self._admission.value = times.item(-1), values.item(-1)
+            self._repeats.stop()
+        self.learner.prepare(at_any_cost=True)
 
     def set_back(self, time: float) -> None:
-        """Go on from an earlier time, and find the state afresh."""
-        if time < self._line.clock:
-            self._line.clock = -math.inf
-            self.learner.restart()
+        """Go on from an earlier time, since the device's clock has been put right."""
+        if time < (before := self._admission.time):
+            self._admission.set_back(time)
+            self._correct_clock(before, time)
+
+    def _correct_clock(self, before: float, time: float) -> None:
+        """A few readings with wrong times are lost. More are moved to end just before this one."""
+        past, after = self.past, self._admission.wrong_after
+        if np.sum(past.times[: past.size] > after) <= FEW:
+            self._unlearn_from(math.nextafter(after, math.inf), "bad_time")
+        else:
+            self.learner.shift(time - self._admission.gap - max(before, past.end), after)
+        self._bad_runs.run = None
+        self._repeats.stop()
+        self.learner.tracker.restart()  # in case no rebuild follows
+
+    def _unlearn_from(self, time: float, fate: Fate) -> None:
+        """Readings that proved wrong in hindsight move from `learned` to their true fate."""
+        known = self.learner.known
+        if self.learner.unlearn_from(time):
+            self._recount(known - self.learner.known, fate)
+            self.learner.tracker.restart()  # in case no rebuild follows
+        self._repeats.stop()
+
+    def _recount(self, count: int, fate: Fate) -> None:
+        count = min(count, self.counts["learned"])
+        self.counts["learned"] -= count
+        self.counts[fate] += count
+
+    def _note_outlier(self, time: float, value: float) -> None:
+        if not self._bad_runs.run:
+            self._bad_runs.begin(time, value, self.past)
+        if value == 0 or value in ERROR_CODES:
+            self.learner.tracker.postprocessor.gate.lean = 0.0
+
+    def _review_opening(self) -> None:
+        if self.past.size <= OPENING and (garbage := garbage_in(self.past.values[: self.past.size].tolist())):
+            self.learner.unlearn(garbage)
+            self._recount(len(garbage), "outlier")
 
     def _predict(self, time: float, value: float, inputs: Vector, seq: int) -> Prediction:
         learner, concern = self.learner, ""
-        self._line.clock = time
+        fault = self.fault if self._bad_runs.run else ""
         if self.input_names:
             self.inputs[:] = inputs
-            if not math.hypot(*inputs.tolist()) < _LARGEST:
+            if not math.hypot(*inputs.tolist()) < LARGEST:
                 concern = self._unknown_inputs()
-        mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = learner.step(time, value, self.inputs)
-        referee = learner.referee
-        if learner.disowned:
-            self.counts["learned"] -= learner.disowned
-            self.counts["outlier"] += learner.disowned
-            learner.disowned = 0
-        if learner.recovering:
+        mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = learner.step(time, value, self.inputs, bool(fault))
+        postprocessor = learner.tracker.postprocessor
+        if learner.tracker.recovering:
             concern = "the model diverged and was reset"
-        elif not concern and referee.recent_misses > 1.2 - self.options.level:
+        elif not concern and postprocessor.recent_misses > 1.2 - self.options.level:
             concern = "many recent readings fell outside their bands; the signal's behaviour has changed"
         self._concern = concern
         status: Health = "warming" if learner.known < WARM else "degraded" if concern else "ok"
-        forecasts = [Forecast(*row) for row in referee.forecasts.tolist() if row[0] > 0]
+        if fault:
+            status, concern = "fault", fault
+            if value == 0 and not postprocessor.unwrapper.is_reset(value):  # a machine may truly have stopped
+                estimate = rate = 0.0
+        forecasts = [Forecast(*row) for row in postprocessor.forecasts.tolist() if row[0] > 0]
         crossings = {}
         if self.options.thresholds:
-            for name, (probability, eta) in zip(self.options.thresholds, referee.chances.tolist(), strict=True):
+            for name, (probability, eta) in zip(self.options.thresholds, postprocessor.chances.tolist(), strict=True):
                 crossings[name] = Crossing(probability, eta if eta >= 0 else None)
         return Prediction(
             self.name, seq, time, value, status, mean, sd, lo, hi, outlier,
@@ -122,13 +191,14 @@ class Channel:
         )  # fmt: skip
 
     def _unknown_inputs(self) -> str:
-        unknown = ~(np.abs(self.inputs) < _LARGEST)
-        self.inputs[unknown] = math.nan
+        self.inputs[:] = _usable_inputs(self.inputs)
+        unknown = np.isnan(self.inputs)
         return f"no value for the input {', '.join(compress(self.input_names, unknown))}" if unknown.any() else ""
 
     def repeat_due(self, now: float) -> bool:
         """Whether a sensor that reports on change has been silent for long enough to repeat its value."""
-        return self.options.on_change and self._repeats_before(self._silent_until(now)) > 0
+        silent = self.options.on_change and self._vitals.value_stands
+        return silent and self._repeats.count_before(self._silent_until(now)) > 0
 
     def repeat(self, now: float) -> Prediction | None:
         """Take the silence as unchanged readings, and give the last one's prediction."""
@@ -140,35 +210,43 @@ class Channel:
     def _silent_until(self, now: float) -> float:
         """The device's time, less an interval in which a reading may still be on its way."""
         silence = min(now - self._vitals.heard, self.options.stale_after or math.inf)
-        return self._line.time + silence - self._line.pace
-
-    def _repeats_before(self, time: float) -> int:
-        steps = (time - self._line.clock) / self._line.pace - 0.5
-        return int(steps) if 1 <= steps < math.inf and self._vitals.value_stands else 0
+        return self.time + silence - self._repeats.pace
 
     def _repeat_until(self, time: float) -> Prediction | None:
-        prediction, steps, line = None, self._repeats_before(time), self._line
-        if steps > _MOST_REPEATS:
-            line.clock += (steps - _MOST_REPEATS) * line.pace
-        for _ in range(min(steps, _MOST_REPEATS)):
-            prediction = self._predict(line.clock + line.pace, line.value, self.inputs, self.seq)
+        prediction, value = None, self._repeats.value
+        for moment in self._repeats.until(time):
+            if (run := self._bad_runs.run) and run.last == value:
+                self._bad_runs.follow(moment, value)
+            prediction = self._predict(moment, value, self.inputs, self.seq)
         return prediction
+
+    def _repeat_before_change(self, time: float, value: float) -> None:
+        if time < self._repeats.time:  # the change was on its way while its silence was being filled
+            self.learner.finish_rebuild()
+            self.past.remove_from(time)
+            self.learner.tracker.restart()
+        elif self._vitals.value_stands:
+            self._repeat_until(time)
+        self._repeats.note_reading(time, value)
 
     def status(self, now: float, model: State | None = None) -> Status:
         """`model` is an earlier description of the estimator, to save the cost of a new one."""
-        referee = self.learner.referee
-        expected, forecasts = referee.next_reading.scores.accuracy(0.0), referee.accuracies()
-        alarm = self._vitals.alarm(now, referee.interval, self.options)
+        estimator, postprocessor = self.learner.tracker.estimator, self.learner.tracker.postprocessor
+        expected, forecasts = postprocessor.next_reading.scores.accuracy(0.0), postprocessor.accuracies()
+        alarm = self._vitals.alarm(now, postprocessor.interval, self.options)
+        if not alarm and self.fault:
+            alarm = "fault", self.fault
         health, reason = alarm or progress(self.learner.known, self._concern, forecasts, self.options.level)
         if not alarm:
-            reason = "; ".join([reason, *oddities(self._line, self._vitals.heard, referee.interval)])
+            remarks = oddities(self.time, self._changed, self._vitals.heard, postprocessor.interval)
+            reason = "; ".join([reason, *remarks])
         return Status(
             stream=self.name,
             status=health,
             reason=reason,
             time=self.time if math.isfinite(self.time) else math.nan,
-            value=self._line.value,
-            interval=referee.interval,
+            value=self._admission.value,
+            interval=postprocessor.interval,
             level=self.options.level,
             scored=expected.scored,
             coverage=expected.coverage,
@@ -176,28 +254,43 @@ class Channel:
             rmse=expected.rmse,
             forecasts=forecasts,
             counts=dict(self.counts),
-            model=self.estimator.describe() if model is None else model,
+            model=estimator.describe() if model is None else model,
         )
 
     def restart(self) -> None:
         """Begin a new run with the dynamics and corrections of the last."""
-        self._begin(self._line.new_run())
+        self._begin()
         self.learner.restart()
-        self.learner.referee.clear_scores()
+        self.learner.tracker.postprocessor.clear_scores()
 
     def dump(self) -> State:
+        """Named facts, which every later release reads, and the learner's own dump."""
         return {
             "seq": self.seq,
             "counts": dict(self.counts),
-            "inputs": self.inputs.copy(),
+            "inputs": dict(zip(self.input_names, self.inputs.tolist(), strict=True)),
             "concern": self._concern,
-            "timeline": asdict(self._line),
+            "changed": self._changed,
+            "admission": asdict(self._admission),
+            "repeats": asdict(self._repeats),
+            "bad_runs": asdict(self._bad_runs),
             "vitals": asdict(self._vitals),
             "learner": self.learner.dump(),
         }
 
-    def load(self, state: State) -> None:
-        self.seq, self.counts, self._concern = state["seq"], dict(state["counts"]), state["concern"]
-        self.inputs[:] = state["inputs"]
-        self._line, self._vitals = Timeline(**state["timeline"]), Vitals(**state["vitals"])
-        self.learner.load(state["learner"])
+    def load(self, state: State, same_model: bool = True) -> None:
+        """A fact that an earlier release did not store takes its default."""
+        self.seq, self._concern, self._changed = state["seq"], state["concern"], state["changed"]
+        self.counts = dict.fromkeys(self.counts, 0) | state["counts"]
+        self.inputs[:] = [state["inputs"].get(name, math.nan) for name in self.input_names]
+        self._admission = msgspec.convert(state["admission"], Admission)
+        self._admission.limit_to(self.options.range)
+        self._repeats = msgspec.convert(state["repeats"], Repeats)
+        self._bad_runs = msgspec.convert(state["bad_runs"], BadRuns)
+        self._vitals = msgspec.convert(state["vitals"], Vitals)
+        columns = {name: column for column, name in enumerate(state["inputs"])}
+        self.learner.load(state["learner"], same_model, [columns.get(name) for name in self.input_names])
+
+
+def _usable_inputs(inputs: Vector) -> Vector:
+    return np.where(np.abs(inputs) < LARGEST, inputs, math.nan)

@@ -4,6 +4,7 @@ import math
 
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.contract import Band
+from streamsde.estimators.core.resolution import Resolution
 
 LEARN, DISTRUST, JUMP = range(3)  # the verdicts; at a jump the estimator finds its state afresh
 
@@ -11,6 +12,8 @@ _LOWEST_BAR = 6.0  # standard deviations
 _WILD = 40.0  # a surprise so great that it takes three readings, not two, to be believed
 _MEMORY = 200  # readings, of the usual change
 _BAR_MEMORY = 3000  # readings, of a raised bar
+_FIRST_GUESS, _GUESS_WEIGHT = 0.35, 0.5  # the share of surprises that prove real, and how many surprises that is worth
+_SURPRISES = 20  # the memory of that share
 _PATIENCE = 6  # surprising readings in a row, after which the estimator has lost the state
 
 
@@ -25,19 +28,25 @@ class Gate(Struct):
     last: float = math.nan  # the last reading learned
     mean_square_change: float
     largest_change: float  # of those learned, slowly forgotten
-    resolution: float = math.inf  # the smallest change seen
+    resolution: Resolution
     bar: float = _LOWEST_BAR
     distrusted: int  # readings in a row
     astray: int  # learned readings in a row that were still surprising
     suspect: float = math.nan  # the last reading, if it was a surprise
     suspect_error: float
     suspect_surprise: float
+    surprises: float = _GUESS_WEIGHT  # distrusted readings whose sequel is known
+    real_share: float = _FIRST_GUESS  # of those
+    lean: float  # the chance that the last reading, if it was distrusted, was real
+
+    def __init__(self) -> None:
+        self.resolution = Resolution()
 
     @kernel
     def judge(self, value: float, mean: float, sd: float) -> int:
         error, change = value - mean, abs(value - self.last)
         surprise = abs(error) / sd
-        digit = self.resolution if self.resolution < math.inf else 0.02 * abs(self.last)
+        digit = self.resolution.step if self.resolution.step < math.inf else 0.02 * abs(self.last)
         caution = 1 + 30 / (self.count + 1)  # the first scales are rough
         abrupt = min(change, abs(error)) > max(3 * caution * math.sqrt(self.mean_square_change), 2.5 * digit)
         abrupt &= change > 1.3 * self.largest_change
@@ -55,6 +64,11 @@ class Gate(Struct):
         if self.astray >= _PATIENCE:
             verdict, self.astray = JUMP, 0
 
+        if self.distrusted == 1:
+            self.surprises = min(self.surprises + 1, _SURPRISES)
+            self.real_share += ((stayed > -0.5) - self.real_share) / self.surprises
+        self.lean = 0.0 if verdict != DISTRUST else 1.0 if abs(stayed) < 0.25 else self.real_share
+
         self.bar += (_LOWEST_BAR - self.bar) / _BAR_MEMORY
         if stayed > -0.5 and verdict != DISTRUST:
             self.bar = max(self.bar, 2 * min(self.suspect_surprise, self.bar))
@@ -70,19 +84,17 @@ class Gate(Struct):
             self.count += 1
             self.mean_square_change += (change**2 - self.mean_square_change) / min(self.count, _MEMORY)
             self.largest_change = max(change, self.largest_change * (1 - 1 / _BAR_MEMORY))
-            if change > 0:
-                self.resolution = min(self.resolution, change)
+            self.resolution.add(change)
         self.last, self.distrusted = value, 0
         return verdict
 
     @kernel
     def hedged(self, band: Band) -> Band:
         """After a distrusted reading, lean toward it as far as this stream's surprises have proved real."""
-        real = min(1 - 1.5 * _LOWEST_BAR / self.bar, 0.7)
-        if not (self.distrusted and real > 0 and self.suspect_surprise < 4 * self.bar):
+        if self.lean < 0.1:
             return band
         mean, sd, lo, hi = band
-        shift = self.suspect_error
+        real, shift = self.lean, self.suspect_error
         sd = math.sqrt(sd**2 + real * (1 - real) * shift**2)
         return mean + real * shift, sd, min(lo, lo + shift), max(hi, hi + shift)
 
@@ -96,3 +108,4 @@ class Gate(Struct):
     def restart(self) -> None:
         self.last = self.suspect = math.nan
         self.distrusted = self.astray = 0
+        self.lean = 0.0

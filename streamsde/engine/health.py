@@ -8,7 +8,6 @@ from operator import itemgetter
 from streamsde.durations import format_duration
 from streamsde.engine.messages import Accuracy, Fate, Health
 from streamsde.engine.options import Options
-from streamsde.engine.timeline import Timeline
 
 WARM = 30  # readings learned
 _FAULT = 3  # readings out of range in a row
@@ -91,11 +90,11 @@ def progress(known: int, concern: str, forecasts: list[Accuracy], level: float) 
     return "ok", "forecasting, and the bands hold"
 
 
-def oddities(line: Timeline, heard: float, interval: float) -> Iterator[str]:
+def oddities(time: float, changed: float, heard: float, interval: float) -> Iterator[str]:
     """What may be as it should, and may be a fault that no count shows."""
-    if (still := line.time - line.changed) > _STILL * interval:
+    if (still := time - changed) > _STILL * interval:
         yield f"the value has not changed for {format_duration(still)}"
-    lead = line.time - heard
+    lead = time - heard
     if _ZONES / 2 < abs(lead) < 29 * _ZONES and abs(math.remainder(lead, _ZONES)) < 10:
         side = "ahead of" if lead > 0 else "behind"
         yield f"timestamps are {round(abs(lead) / _ZONES) / 2:g} h {side} their arrival, so check `timezone`"

@@ -1,97 +1,287 @@
-"""An estimator under supervision: spared bad readings, and reset when it fails."""
+"""What is known of one sensor's signal: its past, which is the truth, and the working state that follows from it."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
 
 import numpy as np
 
-from streamsde.arrays import Vector
+from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State
-from streamsde.engine.gate import DISTRUST, JUMP
-from streamsde.engine.opening import OPENING, garbage_in
 from streamsde.engine.options import Options
-from streamsde.engine.referee import Outcome, Referee
-from streamsde.estimators.contract import Estimator
+from streamsde.engine.past import RECENT, Past
+from streamsde.engine.postprocessor import OUTLIER, Outcome
+from streamsde.engine.rebuild import FittedPosterior, prime, rebuild
+from streamsde.engine.tracker import Tracker
+from streamsde.engine.unwrapping import find_circle
+from streamsde.estimators.contract import Estimator, HasPosterior
+from streamsde.revision import source_revision
 
-_RECOVERY = 30  # readings after a failure, within which a second one costs the dynamics too
-_SETTLING = 3  # readings that an estimator is given to find its state
+# A rebuild spends a credit for each reading that it learns, and each new reading earns one. So a device that
+# misbehaves all day at most doubles its own cost.
+_MOST_CREDIT = 4 * RECENT
+_HALF_TURN = 3.0  # a step may be a direction's wrap if it exceeds this, which is nearly half a turn in radians
 
 
 class Learner:
-    """`rebuild` gives a new estimator; it is None where the estimator's state is shared with other sensors."""
+    """Every correction is an edit of the past. Call `prepare` before each `step` while `outdated` is set.
 
-    def __init__(self, estimator: Estimator, options: Options, rebuild: Callable[[], Estimator] | None) -> None:
-        self.estimator, self.referee = estimator, Referee(options)
+    `build` gives a new estimator; it is None where the estimator's state is shared with other sensors.
+    """
+
+    def __init__(
+        self, estimator: Estimator, options: Options, inputs: int, build: Callable[[], Estimator] | None, revision: str
+    ) -> None:
+        self.tracker, self.past = Tracker(estimator, options, build), Past(inputs)
         self.known = 0  # readings learned, in this run or an earlier one
-        self.disowned = 0  # of those just learned, how many proved to be garbage; for the caller to take and clear
-        self.recovering = 0  # readings until a failure is forgotten
-        self._options, self._rebuild = options, rebuild
-        self._opening: list[list[float]] | None = [] if rebuild else None  # the first readings: time, value, inputs
+        self.outdated = False  # the working state does not follow from the past
+        self.rebuilding: Iterator[None] | None = None  # each step does a little; `step` finishes what is left
+        self._options, self._build, self._revision = options, build, revision
+        self._fitted: FittedPosterior | None = None
+        self._circle: tuple[float, float] | None = None  # the start and the turn, if the readings are directions
+        self._suspects: list[list[float]] = []  # the latest distrusted readings: time, value, inputs
+        self._backlog: dict[float, list[float]] = {}  # late readings by their time, not yet in the past
+        self._wrong_after = math.inf  # the time after which the working state went wrong
+        self._credit = _MOST_CREDIT
+        self._screened = True  # the gate has seen every reading in the past
+        self._new_run = False
+        self._last = math.nan
+        self._wraps = 0
 
-    def step(self, time: float, value: float, inputs: Vector) -> Outcome:
-        """Predict a reading, learn it if it can be trusted, and leave the forecasts with the referee."""
-        outcome, failed = self._step(time, value, inputs)
-        if self._opening is not None and not outcome[4]:
-            self._review_opening([*self._opening, [time, value, *inputs.tolist()]])
-        if self.recovering:
-            self.recovering -= 1
-        if failed and self.recovering < _RECOVERY - _SETTLING:
-            if self.recovering and self.estimator.learning:
-                self._renew_estimator()
-            self.recovering = _RECOVERY
-            self.estimator.restart()
-            self.estimator.predict(time, inputs)
-            self.estimator.update(value)
+    def step(self, time: float, value: float, inputs: Vector, faulty: bool = False) -> Outcome:
+        """Predict a reading and, if it can be trusted, learn it and add it to the past."""
+        if self.rebuilding:
+            self.finish_rebuild()
+        if self._new_run:
+            self._begin_run(time)
+        tracker = self.tracker
+        outcome = tracker.step(time, value, inputs, faulty)
+        if self._credit < _MOST_CREDIT:
+            self._credit += 1
+        if faulty:
+            self._suspects.clear()
+        elif outcome[OUTLIER]:
+            self._suspects.append([time, value, *inputs.tolist()])
+        else:
+            if self._suspects:
+                self._settle_suspects(value)
+            self.past.add(time, value, inputs)
+            self.known += 1
+            if tracker.learns_from_past and tracker.estimator.wants_rebuild:  # type: ignore[attr-defined]
+                self.outdated = True
+        if abs(value - self._last) > _HALF_TURN:
+            self._review_circle(value)
+        self._last = value
         return outcome
 
-    def _step(self, time: float, value: float, inputs: Vector) -> tuple[Outcome, bool]:
-        estimator, referee = self.estimator, self.referee
-        mean, sd, lo, hi = estimator.predict(time, inputs)
-        verdict = referee.judge(time, value, mean, sd, lo, hi)
-        rate = 0.0
-        if verdict != DISTRUST:
-            if verdict == JUMP:
-                estimator.restart()
-                estimator.predict(time, inputs)
-            mean, sd, rate = estimator.update(value)
-            self.known += 1
-        if referee.horizons.item(0) > 0:
-            estimator.forecast(referee.horizons, referee.bands)
-        return referee.conclude(verdict, mean, sd, rate)
+    def _settle_suspects(self, value: float) -> None:
+        """Distrusted readings belong in the past if the signal has stayed with them."""
+        before = self.past.values.item(self.past.size - 1) if self.past.size else math.inf
+        for time, suspect, *inputs in self._suspects:
+            if self._stayed(before, suspect, value):
+                self.past.add(time, suspect, np.array(inputs))
+        self._suspects.clear()
 
-    def _review_opening(self, readings: list[list[float]]) -> None:
-        """If one of the first readings proves to be garbage, learn the others afresh."""
-        garbage = garbage_in([value for _, value, *_ in readings])
-        if garbage:
-            readings = [reading for place, reading in enumerate(readings) if place not in garbage]
-            self._renew_estimator()
-            self.referee, self.known, self.disowned = Referee(self._options), 0, len(garbage)
-            for time, value, *inputs in readings:
-                self._step(time, value, np.array(inputs, float))
-        self._opening = readings if len(readings) < OPENING else None
+    def _stayed(self, before: float, suspect: float, after: float) -> bool:
+        return self._apart(after, suspect) < self._apart(after, before) > self._apart(suspect, before) / 2
 
-    def _renew_estimator(self) -> None:
-        """Replace the estimator, unless its state is shared. A frozen one stays frozen."""
-        if self._rebuild:
-            learning = self.estimator.learning
-            self.estimator = self._rebuild()
-            self.estimator.learning = learning
+    def _drop_spikes(self, distrusted: list[int]) -> None:
+        """Screen readings that came into the past without passing the gate."""
+        trusted = np.setdiff1d(np.arange(self.past.size), distrusted)
+        kept, values = np.ones(self.past.size, bool), self.past.values
+        for place, following in zip(distrusted, np.searchsorted(trusted, distrusted).tolist(), strict=True):
+            if 0 < following < len(trusted):
+                kept[place] = self._stayed(values[trusted[following - 1]], values[place], values[trusted[following]])
+        self.past.keep(kept)
+        self._screened = True
+
+    def _apart(self, one: float, other: float) -> float:
+        return abs(math.remainder(one - other, self._circle[1]) if self._circle else one - other)
+
+    def _review_circle(self, value: float) -> None:
+        """Notice that the readings are directions, or that they are not after all."""
+        if self._circle:
+            if not 0 <= value - self._circle[0] <= self._circle[1]:
+                self._circle, self.outdated = None, True
+        elif self.past.size and -180 <= value <= 360 and (self._options.unit or abs(value - self._last) > 180):
+            self._wraps += 1
+            if self._wraps <= 16 or self._wraps % 64 == 0:  # which bounds the cost for a signal that merely jumps
+                recent = self.past.values[max(self.past.size - RECENT, len(self.past.counts)) : self.past.size]
+                self._circle = find_circle(np.append(recent, value), self._options.unit)
+                self.outdated |= self._circle is not None
+
+    def _begin_run(self, time: float) -> None:
+        end, self._new_run = self.past.end, False
+        self.past.begin_run(time)
+        if self._fitted and self.past.size:
+            self._fitted.time += self.past.end - end
+
+    def take_late(self, time: float, value: float, inputs: Vector) -> bool:
+        """Keep a reading that came out of order, if one is missing at its time. It is learned in its place."""
+        interval = self.tracker.postprocessor.interval
+        if self._new_run or time in self._backlog or not self.past.has_room(time, interval if interval > 0 else 1.0):
+            return False
+        self._backlog[time], self.outdated = [value, *inputs.tolist()], True
+        if len(self._backlog) >= RECENT:
+            self._merge_backlog()
+        return True
+
+    def _merge_backlog(self) -> None:
+        self.finish_rebuild()
+        if self._backlog:
+            rows = np.array(list(self._backlog.values()))
+            self.past.merge(np.array(list(self._backlog)), rows[:, 0], rows[:, 1:], np.ones(len(rows)))
+            self.known, self._screened = self.known + len(rows), False
+            self._backlog.clear()
+
+    def remember(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
+        """Replace what the past holds from the first of these times to the last."""
+        self._merge_backlog()
+        known, _, _, known_counts = self.past.entries()
+        outside = (known < times[0]) | (known > times[-1])
+        self.known += int(counts.sum() - known_counts[~outside].sum())
+        self._suspects.clear()
+        self.past.keep(outside)
+        self.past.merge(times, values, inputs, counts)
+        self.outdated, self._screened = True, False
+
+    def unlearn_from(self, time: float) -> int:
+        """Take the readings from a time on out of the past, and say how many had been there."""
+        self.finish_rebuild()
+        self._suspects = [suspect for suspect in self._suspects if suspect[0] < time]
+        if count := self.past.remove_from(time):
+            self.known = max(self.known - count, self.past.size)
+            self.outdated, self._wrong_after = True, min(self._wrong_after, self.past.end)
+        return count
+
+    def unlearn(self, places: set[int]) -> None:
+        self.past.keep(~np.isin(np.arange(self.past.size), list(places)))
+        self.known -= len(places)
+        self.outdated = True
+
+    def shift(self, seconds: float, after: float) -> None:
+        """Correct the times of the readings after a time."""
+        self._merge_backlog()
+        self._suspects.clear()
+        self.past.shift(seconds, after)
+        if self._fitted and self._fitted.time > after:
+            self._fitted.time += seconds
+        self.outdated, self._wrong_after = True, -math.inf
+
+    def prepare(self, at_any_cost: bool = False) -> None:
+        """Begin a rebuild, if there is credit for one. A frozen or shared estimator is left as it is."""
+        self._merge_backlog()
+        cost = min(self.past.size, RECENT)
+        if not (self._build and self.tracker.estimator.learning):
+            self.outdated = False
+        elif at_any_cost or self._credit >= cost:
+            self._credit -= 0 if at_any_cost else cost
+            self.rebuilding = self._rebuilt(Tracker(self._build(), self._options, self._build), self._wrong_after)
+            self.outdated, self._wrong_after = False, math.inf
+
+    def _rebuilt(self, tracker: Tracker, wrong_after: float) -> Iterator[None]:
+        try:
+            self._set_circle(tracker)
+            distrusted = yield from rebuild(tracker, self.past, self._fitted)
+            if not self._screened:
+                self._drop_spikes(distrusted)
+            if self._new_run:
+                tracker.restart()
+            if self.tracker.postprocessor.next_reading.count:
+                tracker.postprocessor.inherit(self.tracker.postprocessor, wrong_after)
+            tracker.estimator.learning = self.tracker.estimator.learning
+            self.tracker = tracker
+        finally:
+            self.rebuilding = None
+
+    def _set_circle(self, tracker: Tracker) -> None:
+        unwrapper = tracker.postprocessor.unwrapper
+        unwrapper.start, unwrapper.turn = self._circle or (0.0, 0.0)
+
+    def finish_rebuild(self) -> None:
+        for _ in self.rebuilding or ():
+            pass
+
+    def keep_posterior(self) -> None:
+        """Have later rebuilds start from what has been learned by now, which may be more than the past holds."""
+        self.finish_rebuild()
+        if isinstance(estimator := self.tracker.estimator, HasPosterior):
+            self._fitted = FittedPosterior(self.past.end, estimator.posterior())
 
     def restart(self) -> None:
-        """Forget the state and the time, and keep the dynamics and the bands' corrections."""
-        self._opening = None
-        self.estimator.restart()
-        self.referee.restart()
+        """Begin a new run, at any time, with the dynamics of the last."""
+        self.keep_posterior()
+        self._suspects.clear()
+        self._new_run = True
+        self.tracker.restart()
 
     def dump(self) -> State:
+        """All but `working` is named data, which every later release reads."""
+        self.finish_rebuild()
+        estimator, postprocessor = self.tracker.estimator, self.tracker.postprocessor
         return {
             "known": self.known,
-            "recovering": self.recovering,
-            "opening": self._opening,
-            "referee": self.referee.dump(),
-            "estimator": self.estimator.dump(),
+            "learning": estimator.learning,
+            "new_run": self._new_run,
+            "past": self.past.dump(),
+            "screened": self._screened,
+            "backlog": [[time, *row] for time, row in self._backlog.items()],
+            "circle": self._circle,
+            "offset": postprocessor.unwrapper.offset,
+            "posterior": estimator.posterior() if isinstance(estimator, HasPosterior) else None,
+            "fitted": self._fitted and asdict(self._fitted),
+            "working": {
+                "estimator_revision": self._revision,
+                "estimator": estimator.dump(),
+                "engine_revision": source_revision("engine"),
+                "postprocessor": postprocessor.dump(),
+                "recovering": self.tracker.recovering,
+                "suspects": [list(suspect) for suspect in self._suspects],
+                "corrections": [self.outdated, self._wrong_after, self._credit, self._last, self._wraps],
+            },
         }
 
-    def load(self, state: State) -> None:
-        self.known, self.recovering, self._opening = state["known"], state["recovering"], state["opening"]
-        self.referee.load(state["referee"])
-        self.estimator.load(state["estimator"])
+    def load(self, state: State, same_model: bool, input_columns: list[int | None]) -> None:
+        """Resume bit for bit if the code is the same. Otherwise carry the posterior over, or rebuild."""
+        self._load_past(state, same_model, input_columns)
+        estimator, postprocessor = self.tracker.estimator, self.tracker.postprocessor
+        working = (state.get("working") or {}) if same_model else {}
+        self._fitted = FittedPosterior(**state["fitted"]) if same_model and state["fitted"] else None
+        resumes = working.get("estimator_revision") == self._revision
+        if resumes:
+            estimator.load(working["estimator"])
+        elif same_model and state["posterior"] is not None and isinstance(estimator, HasPosterior):
+            estimator.adopt(state["posterior"])
+        else:
+            self._rebuild_after_load(state["learning"] or not same_model)
+            return
+        estimator.learning = state["learning"]
+        if resumes and working.get("engine_revision") == source_revision("engine"):
+            postprocessor.load(working["postprocessor"])
+            self.tracker.recovering, self._suspects = working["recovering"], list(working["suspects"])
+            self.outdated, self._wrong_after, self._credit, self._last, self._wraps = working["corrections"]
+        else:
+            self._set_circle(self.tracker)
+            postprocessor.unwrapper.offset = state["offset"]
+            prime(self.tracker, self.past, self.past.size)
+            if self._new_run:
+                postprocessor.restart()
+
+    def _load_past(self, state: State, same_model: bool, input_columns: list[int | None]) -> None:
+        self.rebuilding, self.known, self._new_run = None, state["known"], state["new_run"]
+        self._circle, self._screened = state["circle"] and tuple(state["circle"]), state["screened"]
+        self.past.load(state["past"])
+        self._backlog = {time: row for time, *row in state["backlog"]}
+        self.outdated = bool(self._backlog)
+        if not same_model:
+            self._merge_backlog()
+            self.past.select_inputs(input_columns)
+
+    def _rebuild_after_load(self, learning: bool) -> None:
+        lowest, highest = self._options.range or (-math.inf, math.inf)
+        values = self.past.entries()[1]
+        self.past.keep((lowest <= values) & (values <= highest))
+        self.known = min(self.known, int(self.past.entries()[3].sum()))
+        self.tracker.estimator.learning = True
+        self.prepare(at_any_cost=True)
+        self.tracker.estimator.learning = learning

@@ -9,6 +9,7 @@ from streamsde.errors import UsageError
 from streamsde.settings import Settings
 
 MAX_HORIZONS = 64
+REBUILD_SLICE = 16  # readings that a rebuild learns between chances to do other work
 
 
 class Threshold(Settings, frozen=True, kw_only=True):
@@ -42,6 +43,7 @@ class Options(Settings, frozen=True, kw_only=True):
     on_change: bool = False  # the sensor reports only when its value changes
     stale_after: Seconds | None = None  # none: found from the gaps between readings
     unit: str | None = None  # of the readings, for the reasons of alarms
+    timezone: str | None = None  # that the stream's schedules follow
 
     def __post_init__(self) -> None:
         if len(self.horizons) > MAX_HORIZONS or not all(self.horizons):

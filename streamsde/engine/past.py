@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State, Struct
@@ -10,8 +11,10 @@ from streamsde.compiled import State, Struct
 RECENT = 4096  # readings kept whole; a model that learns from 15,000 instead is under 2% better ten steps ahead
 OLDER = 2048  # entries before those; at 1 Hz they hold a year, with the readings of a week ago as 45-minute means
 _BATCH = 256  # entries freed at once, so that coarsening costs a fraction of a microsecond a reading
+_CAPACITY = RECENT + OLDER + _BATCH
 _FIRST_ROOM = 64
 _WEEK = 7 * 86_400.0
+_LONGEST_BACKLOG = 5 * _WEEK  # before the first reading; anything earlier is a clock that was not set
 
 
 class Past(Struct):
@@ -58,35 +61,53 @@ class Past(Struct):
         If that lies before the end, the past moves back by whole weeks, which keeps its daily and weekly shapes.
         """
         if time <= self.end:
-            shift = _WEEK * ((self.end - time) // _WEEK + 1)
-            self.times[: self.size] -= shift
-            self.restarts = [earlier - shift for earlier in self.restarts]
-            self.edits += 1
+            self.shift(-_WEEK * ((self.end - time) // _WEEK + 1))
         if self.size:
             self.restarts = [*self.restarts[1 - _BATCH :], time]
 
-    def merge(self, times: Vector, values: Vector, inputs: Matrix) -> None:
-        """Put whole readings in their places."""
-        added = (times, values, inputs, np.ones(len(times)))
+    def shift(self, seconds: float, after: float = -math.inf) -> None:
+        """Move the entries after a time, and drop any that would then lie before it."""
+        moved = self.times[: self.size] > after
+        self.times[: self.size][moved] += seconds
+        self.restarts = [time + seconds if time > after else time for time in self.restarts]
+        self.keep(~moved | (self.times[: self.size] > after))
+
+    def has_room(self, time: float, interval: float) -> bool:
+        """Whether a reading is missing there, so that one which comes late is news."""
+        times, place = self.times[: self.size], int(np.searchsorted(self.times[: self.size], time))
+        if place == self.size or times[place] == time:
+            return False
+        if place == 0:
+            return bool(0.75 * interval <= times[0] - time < _LONGEST_BACKLOG)
+        readings = self.counts[place - 1 : place + 1].max(initial=1)
+        return bool(times[place] - times[place - 1] >= 1.5 * readings * interval)
+
+    def merge(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
+        """Put entries in their places."""
+        added = (times, values, inputs, counts)
         columns = [np.concatenate(pair) for pair in zip(self.entries(), added, strict=True)]
         order = np.argsort(columns[0], kind="stable")
         self.replace(*(column[order] for column in columns))
         self.edits += 1
 
-    def remove(self, first: float, last: float) -> int:
-        """Drop the entries from one time to another, and say how many readings they held."""
-        times, _, _, counts = columns = self.entries()
-        kept = (times < first) | (times > last)
-        self.replace(*(column[kept] for column in columns))
+    def remove_from(self, time: float) -> int:
+        """Drop the entries from a time on, and say how many there were."""
+        size = self.size
+        if self.end >= time:
+            self.keep(self.times[:size] < time)
+        return size - self.size
+
+    def keep(self, wanted: NDArray[np.bool_]) -> None:
+        self.replace(*(column[wanted] for column in self.entries()))
         self.edits += 1
-        return int(counts[~kept].sum())
 
     def replace(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
         """Hold these entries instead, coarsened until they fit, with room for more."""
-        while (excess := len(times) - RECENT - OLDER) > 0:
-            times, values, inputs, counts = _coarsened(times, values, inputs, counts, excess)
+        if len(times) >= _CAPACITY:
+            while (excess := len(times) - RECENT - OLDER) > 0:
+                times, values, inputs, counts = _coarsened(times, values, inputs, counts, excess)
         self.size = size = len(times)
-        room = min(max(size, _FIRST_ROOM), RECENT + OLDER + _BATCH - size)
+        room = min(max(size, _FIRST_ROOM), _CAPACITY - size)
         self.times, self.values = np.append(times, np.zeros(room)), np.append(values, np.zeros(room))
         self.inputs = np.vstack([inputs, np.zeros((room, inputs.shape[1]))])
         self.counts = counts[: np.flatnonzero(counts > 1).max(initial=-1) + 1].copy()
@@ -101,10 +122,14 @@ class Past(Struct):
 
     def load(self, state: State) -> None:
         self.size, self.restarts, self.edits = len(state["times"]), list(state["restarts"]), state["edits"]
-        room = RECENT + OLDER + _BATCH - self.size if self.size > RECENT + OLDER else 0
-        self.times, self.values = (np.append(state[name], np.zeros(room)) for name in ("times", "values"))
-        self.inputs = np.vstack([state["inputs"], np.zeros((room, state["inputs"].shape[1]))])
-        self.counts = state["counts"].copy()
+        self.times, self.values, self.inputs, self.counts = (
+            state[name].copy() for name in ("times", "values", "inputs", "counts")
+        )
+
+    def select_inputs(self, columns: list[int | None]) -> None:
+        """Rearrange the inputs. None is a new input, unknown so far."""
+        known = np.column_stack([self.inputs, np.full(len(self.inputs), math.nan)])
+        self.inputs = known[:, [-1 if column is None else column for column in columns]]
 
 
 def _coarsened(

@@ -16,7 +16,7 @@ from msgspec import msgpack
 from streamsde.errors import StreamsdeError
 from streamsde.store.tables import TABLES
 
-VERSION = 1
+VERSION = 2
 FILE = "streamsde.db"
 
 
@@ -77,8 +77,8 @@ def _try_lock(descriptor: int, kind: int, delay: float = 0.0) -> bool:
     return True
 
 
-def open_for_writing(folder: Path) -> sqlite3.Connection:
-    """The database of a locked folder. A commit returns once it is on the disk."""
+def connect_for_writing(folder: Path) -> sqlite3.Connection:
+    """The database of a locked folder, in whichever format it has. `migration.folder.open_for_writing` is for use."""
     path = folder / FILE
     if not path.exists():
         path.touch(0o600)  # SQLite gives its other files the same mode
@@ -190,3 +190,9 @@ def client_id(db: sqlite3.Connection, folder: Path) -> str:
             name = f"streamsde-{secrets.token_hex(6)}"
         set_meta(db, "client", [name, *here])
     return str(name)
+
+
+def open_for_writing(folder: Path) -> sqlite3.Connection:
+    from streamsde.store.migration import folder as migration
+
+    return migration.open_for_writing(folder)

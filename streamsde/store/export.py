@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, TextIO
 
-from streamsde.engine.timeline import was_set_back
+from streamsde.engine.admission import Admission
 from streamsde.errors import UsageError
 from streamsde.settings import suggest
 from streamsde.store.entries import Entry, Readings
@@ -74,27 +74,21 @@ class _Order:
     """Follows each sensor's times as the engine did, for what a replay could not tell without their arrival."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, tuple[float, float]] = {}
+        self._admissions: dict[str, Admission] = {}
         self._rising = self._late = 0
 
     def take(self, entry: Readings, time: float, value: float) -> Literal["", "duplicate", "set_back"]:
         if entry.ignored or not math.isfinite(value):
             return ""
-        latest = self._latest.get(entry.output, (-math.inf, math.nan))
-        if latest == (time, value):
-            return "duplicate"
-        set_back = was_set_back(latest[0], time, entry.arrival)
-        if time >= latest[0] or set_back:
-            self._latest[entry.output] = time, value
-            self._rising += 1
-        else:
-            self._late += 1
-        return "set_back" if set_back else ""
+        verdict = self._admissions.setdefault(entry.output, Admission()).admit(time, value, entry.arrival)
+        self._late += verdict == "late"
+        self._rising += verdict not in ("late", "duplicate")
+        return verdict if verdict == "duplicate" or verdict == "set_back" else ""
 
     @property
     def looks_reversed(self) -> bool:
         """A file with no `ignored` column would be taken for one with its newest row first."""
-        return self._late > 2 * (self._rising - len(self._latest))
+        return self._late > 2 * (self._rising - len(self._admissions))
 
 
 def _rows(entries: Iterable[Readings], outputs: list[str], inputs: list[str]) -> Iterator[list[float | str]]:

@@ -18,15 +18,16 @@ from streamsde.estimators.registry import model_from_table, model_to_table
 from streamsde.settings import from_table, to_table
 from streamsde.store.codec import pack, unpack
 from streamsde.store.drafts import replacing
+from streamsde.store.migration.streams import migrate_model_file
 
-VERSION = 1
+VERSION = 2
 
 
 def save_model(path: Path, stream: Stream, report: Any = None) -> None:
     """Replace the file in one step, so that a crash leaves the old one whole. `report` is plain data from a fit."""
     options = {output: to_table(each) for output, each in stream.options.items()}
-    settings = {"name": stream.name, **stream.identity(), "requested": stream.requested, "options": options}
-    body = pack(settings | {"state": stream.dump(), "fit": report})
+    settings = {"name": stream.name, "requested": stream.requested, "options": options}
+    body = pack(settings | {"stream": stream.dump(), "fit": report})
     with replacing(path) as file:
         file.write(b"streamsde model %d\n" % VERSION + hashlib.sha256(body).digest() + body)
         file.flush()
@@ -49,10 +50,13 @@ def load_model(path: Path) -> Stream:
         raise StreamsdeError(f"{path} is damaged or cut short")
     try:
         saved = unpack(body)
-        options = from_table(saved["options"], dict[str, Options])
-        stream = Stream(saved["name"], model_from_table(saved["model"]), options, saved["inputs"], saved["seed"])
+        if int(heading[1]) == 1:
+            saved = migrate_model_file(saved)
+        options, made = from_table(saved["options"], dict[str, Options]), saved["stream"]["identity"]
+        stream = Stream(saved["name"], model_from_table(made["model"]), options, made["inputs"], made["seed"])
         stream.requested = saved["requested"]
-        stream.load(saved["state"])
+        stream.load(saved["stream"])
+        stream.finish_rebuilds()
     except (KeyError, TypeError, ValueError) as error:
         raise StreamsdeError(f"{path} cannot be used: {error}") from error
     return stream

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,9 @@ class Runner:
         self.error = ""  # why the model failed at the last reading
         self.errors = 0  # not yet reported
         self._traced = False
+        self._task: Iterator[None] | None = None  # an entry or a start that has paused for a rebuild
+        self._made: list[Prediction] = []  # of that entry, so far
+        self._entry: Entry | None = None  # the one just finished
         self._last: dict[str, list[Prediction]] = {}  # each output's latest in a batch that is not finished
         self._use(open_stream(name, config))
 
@@ -43,22 +47,25 @@ class Runner:
         self.stream = stream
         self.channels: dict[str, Channel] = dict(zip(stream.options, stream.channels, strict=True))
 
-    def identity(self) -> dict[str, Any]:
-        return self.stream.identity() | {"from": Path(self._config.model.get("from", "")).name}
-
     def dump(self) -> dict[str, Any]:
-        return {"identity": self.identity(), "state": self.stream.dump(), "error": self.error}
+        return {"from": self._model_file(), "stream": self.stream.dump(), "error": self.error}
+
+    def _model_file(self) -> str:
+        return Path(self._config.model.get("from", "")).name
 
     def load(self, snapshot: dict[str, Any], position: int) -> bool:
-        """False if the snapshot is of another model."""
-        if snapshot["identity"] != self.identity():
+        """False if the stream is to start from another `.model` file than the snapshot did."""
+        if self._model_file() and (
+            snapshot["from"] != self._model_file() or not self.stream.is_same_model(snapshot["stream"]["identity"])
+        ):
             return False
         try:
-            self.stream.load(snapshot["state"])
+            self.stream.load(snapshot["stream"])
         except Exception:
             self._use(open_stream(self.name, self._config))
             raise
         self.position, self.error = position, snapshot["error"]
+        self._task = self._rebuild() if any(each.learner.rebuilding for each in self.stream.channels) else None
         return True
 
     def learn_history(self) -> None:
@@ -73,38 +80,68 @@ class Runner:
     def recovering(self) -> bool:
         return self._earlier is not None and self.position < self._earlier.position
 
+    @property
+    def rebuilding(self) -> bool:
+        """Whether it has work left whatever the journal holds. No snapshot can be taken meanwhile."""
+        return self._task is not None
+
     def progress(self) -> Published:
-        return Published(self.position, {output: channel.seq for output, channel in self.channels.items()})
+        seqs = {output: channel.seq for output, channel in self.channels.items()}
+        if self._made and type(entry := self.queue[0]) is Readings:
+            seqs[entry.output] -= len(self._made)
+        return Published(self.position, seqs)
 
     def work(self, seconds: float, last_only: bool) -> tuple[list[Prediction], bool]:
-        """Take entries for about that long, and at least one. Gives their predictions, and whether these are news."""
+        """Work for about that long. Gives the finished entries' predictions, and whether these are news."""
         queue, recovering = self.queue, self.recovering
         if self._earlier and not recovering:
             self._carry_on()
         predictions: list[Prediction] = []
-        count, began = 0, perf_counter()
+        count, began, rebuilt = 0, perf_counter(), self.rebuilding
         while True:
-            entry = queue.popleft()
-            if type(entry) is Readings:
-                made = self._learn(entry)
-                if last_only:
-                    self._last[entry.output] = made[-1:] or self._last.get(entry.output, [])
-                    made = [] if entry.continued else self._last.pop(entry.output)
-                predictions += made
-                count += len(entry.readings)
+            self._task = self._task or self._take(queue[0])
+            for _ in self._task:
+                rebuilt = True
+                if perf_counter() - began > seconds:
+                    break
             else:
-                predictions += self._obey(entry)
-            self.position += 1
+                self._task = None
+                count += len(self._made)
+                predictions += self._finished(last_only)
             spent = perf_counter() - began
             if not queue or spent > seconds or len(predictions) > 256 or (recovering and not self.recovering):
                 break
-        self.arrival = entry.arrival
         self.debt += spent
-        if count:
+        if count and not rebuilt:
             self.cost = spent / count
         if self._earlier and not self.recovering:
             self._carry_on()
         return predictions, not recovering
+
+    def _take(self, entry: Entry) -> Iterator[None]:
+        """Take the first entry of the queue, pausing between the slices of any rebuild."""
+        if type(entry) is Readings:
+            yield from self._learn(entry)
+        else:
+            self._made += self._obey(entry)
+            yield from self._rebuild()
+        self._entry, self.arrival = self.queue.popleft(), entry.arrival
+        self.position += 1
+
+    def _finished(self, last_only: bool) -> list[Prediction]:
+        made, entry, self._made, self._entry = self._made, self._entry, [], None
+        if last_only and type(entry) is Readings:
+            self._last[entry.output] = made[-1:] or self._last.get(entry.output, [])
+            return [] if entry.continued else self._last.pop(entry.output)
+        return made
+
+    def _rebuild(self) -> Iterator[None]:
+        for channel in self.channels.values():
+            try:
+                for _ in channel.learner.rebuilding or ():
+                    yield
+            except Exception as error:
+                self._fail(error)
 
     def _carry_on(self) -> None:
         """`seq` goes on from where consumers saw it, even if the journal is cut short or the model is new."""
@@ -114,15 +151,14 @@ class Runner:
                 self.channels[output].seq = seq
         self._earlier = None
 
-    def _learn(self, entry: Readings) -> list[Prediction]:
-        made: list[Prediction] = []
+    def _learn(self, entry: Readings) -> Iterator[None]:
         if not (channel := self.channels.get(entry.output)):
-            return made
+            return
         if entry.ignored:
             for _ in entry.readings:
                 channel.count("bad_time" if entry.ignored == "bad_time" else "late")
-            return made
-        update, arrival, inputs = channel.update, entry.arrival, _NO_INPUTS
+            return
+        arrival, inputs = entry.arrival, _NO_INPUTS
         table = None
         if names := self.stream.inputs:
             unknown = [math.nan] * len(entry.readings)
@@ -133,12 +169,13 @@ class Runner:
             if entry.retained:  # an old reading must not make the sensor look alive
                 arrival = min(time, entry.arrival) if time > channel.time else entry.arrival
             try:
-                if prediction := update(time, value, inputs, arrival):
-                    made.append(prediction)
+                if channel.admit(time, value, inputs, arrival):
+                    if channel.learner.rebuilding:
+                        yield from self._rebuild()
+                    self._made.append(channel.learn(time, value, inputs, arrival))
                     self.error = ""
             except Exception as error:
                 self._fail(error)
-        return made
 
     def _obey(self, entry: Entry) -> list[Prediction]:
         try:

@@ -16,9 +16,10 @@ from streamsde.daemon.streams.runner import Runner, describe_failure
 from streamsde.daemon.streams.running import RunningStream
 from streamsde.daemon.threads import in_thread
 from streamsde.engine.messages import Prediction
+from streamsde.engine.options import REBUILD_SLICE
 from streamsde.store.database import Damaged
 from streamsde.store.entries import Readings
-from streamsde.store.snapshots import list_snapshots, load_snapshot
+from streamsde.store.snapshots import list_snapshots, load_snapshot, salvage_snapshot
 
 _TURN = 0.002  # seconds
 _SLOW = 0.025  # seconds; an entry that would hold the loop for longer is taken in a thread
@@ -69,14 +70,14 @@ class Scheduler:
                 break
 
     def _turn(self, stream: RunningStream, runner: Runner) -> None:
-        if runner.queue or self._refill(stream, runner):
-            entry, last_only = runner.queue[0], self._publisher.last_only
-            if runner.cost * (len(entry.readings) if type(entry) is Readings else 1) > _SLOW:
+        if runner.rebuilding or runner.queue or self._refill(stream, runner):
+            last_only = self._publisher.last_only
+            if runner.cost * _readings_at_once(runner) > _SLOW:
                 work = partial(runner.work, _THREAD_TURN, last_only)
                 self._run_in_thread(stream, work, partial(self._deliver, stream, runner))
                 return
             self._deliver(stream, runner, runner.work(_TURN, last_only))
-        if runner.position < stream.log.committed:
+        if runner.rebuilding or runner.position < stream.log.committed:
             self.add(stream)
 
     def _deliver(self, stream: RunningStream, runner: Runner, made: tuple[list[Prediction], bool]) -> None:
@@ -111,16 +112,21 @@ class Scheduler:
     def _restore(self, stream: RunningStream, runner: Runner) -> bool:
         """Load the best snapshot. One that is ahead of what was published would skip predictions."""
         snapshots = list_snapshots(self._db, stream.name)
-        for row, position in snapshots:
-            try:
-                if position <= stream.log.published.position and runner.load(load_snapshot(self._db, row), position):
-                    stream.snapshots.restored(row, position)
-                    return True
-            except sqlite3.Error:
-                raise
-            except Exception as error:
-                cause = "is damaged" if isinstance(error, Damaged) else f"cannot be loaded ({error!r:.200})"
-                log.warning("%s: a snapshot %s; going back to the one before, or to the journal", stream.name, cause)
+        usable = [(row, position) for row, position in snapshots if position <= stream.log.published.position]
+        for load in (load_snapshot, salvage_snapshot):
+            for row, position in usable:
+                try:
+                    if runner.load(load(self._db, row), position):
+                        stream.snapshots.restored(row, position)
+                        if runner.rebuilding:
+                            log.info("%s: rebuilding its model from its stored past", stream.name)
+                        return True
+                except sqlite3.Error:
+                    raise
+                except Exception as error:
+                    cause = "is damaged" if isinstance(error, Damaged) else f"cannot be loaded ({error!r:.200})"
+                    if load is load_snapshot:
+                        log.warning("%s: a snapshot %s; using what else is stored", stream.name, cause)
         if snapshots:
             log.info("%s: no snapshot fits this model, so it relearns from the journal", stream.name)
         return False
@@ -151,3 +157,9 @@ class Scheduler:
             self.add(stream)
         self._start_threads()
         self._wake()
+
+
+def _readings_at_once(runner: Runner) -> int:
+    if runner.rebuilding:
+        return REBUILD_SLICE
+    return len(entry.readings) if type(entry := runner.queue[0]) is Readings else 1

@@ -9,9 +9,8 @@ from streamsde.config.service import StateConfig
 from streamsde.daemon.logs import log
 from streamsde.daemon.streams.runner import describe_failure
 from streamsde.daemon.streams.running import RunningStream
-from streamsde.store.codec import pack
 from streamsde.store.journal import Journal, chunk_size
-from streamsde.store.snapshots import save_snapshot
+from streamsde.store.snapshots import pack_snapshot, save_snapshot
 
 _TAIL_WEIGHT = 400_000  # bounds the memory of the tail, and the time to read it at a start
 _TAIL_AGE = 600.0  # seconds
@@ -76,10 +75,11 @@ class Upkeep:
         dumps = []
         for stream in streams:
             runner = stream.idle_runner()
-            if runner and runner.debt and stream.covered == stream.snapshots.latest and not stream.retired:
+            ready = runner and runner.debt and not (runner.rebuilding or stream.retired)
+            if runner and ready and stream.covered == stream.snapshots.latest:
                 stream.snapshots.attempted()
                 try:
-                    dumps.append((stream, runner, pack(runner.dump())))
+                    dumps.append((stream, runner, pack_snapshot(runner.dump())))
                 except Exception as error:
                     runner.debt = 0.0
                     log.error("%s: cannot take a snapshot: %s", stream.name, describe_failure(error))

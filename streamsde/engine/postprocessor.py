@@ -1,12 +1,14 @@
 """The compiled part of a reading's way: everything between an estimator's bands and the published ones."""
 
 import math
-from typing import TypeAlias
+from functools import partial
+from typing import Final, TypeAlias
 
 import numpy as np
 
 from streamsde.arrays import IntVector, Matrix, Vector
 from streamsde.compiled import State, Struct, kernel
+from streamsde.engine.bounds import Bounds
 from streamsde.engine.calibration import Calibration, Lead
 from streamsde.engine.crossings import GRID, Crossings
 from streamsde.engine.gate import DISTRUST, LEARN, Gate
@@ -14,15 +16,18 @@ from streamsde.engine.messages import Accuracy
 from streamsde.engine.options import Options
 from streamsde.engine.reliability import Reliability
 from streamsde.engine.scores import Scores
-from streamsde.estimators.bands import gaussian_band, set_band
-from streamsde.estimators.cadence import Cadence
+from streamsde.engine.unwrapping import Unwrapper
 from streamsde.estimators.contract import Band, Estimate
+from streamsde.estimators.core.bands import gaussian_band, set_band
+from streamsde.estimators.core.cadence import Cadence
 
 # The message's fields from `expected` to `rate`.
 Outcome: TypeAlias = tuple[float, float, float, float, bool, float, float, float]
+OUTLIER: Final = 4  # its place among them
 
 _DEFAULT_HORIZONS = (1.0, 10.0)  # typical intervals
 _RECENT = 60  # readings
+_STEADY = 0.02  # a lesser change of the sampling interval is jitter
 
 
 def horizon_plan(options: Options) -> tuple[list[float], list[float], list[float]]:
@@ -32,10 +37,16 @@ def horizon_plan(options: Options) -> tuple[list[float], list[float], list[float
     return sorted({*shown, *grid}), shown, grid
 
 
-class Referee(Struct):
-    """Call `judge` with each prediction, and `conclude` once the estimator has written into `bands`."""
+class Postprocessor(Struct):
+    """Call `judge` with each prediction, and `conclude` once the estimator has written into `bands`.
+
+    Its values are the estimator's, which for a counter or a direction differ from the sensor's. Only `forecasts` and
+    the outcome are as the sensor would give them.
+    """
 
     gate: Gate
+    unwrapper: Unwrapper
+    bounds: Bounds
     cadence: Cadence
     next_reading: Calibration
     leads: list[Lead]
@@ -52,7 +63,8 @@ class Referee(Struct):
     _level: float
     _relative: bool
     _failed: bool
-    _expected: Vector
+    _expected: Vector  # as published
+    _predicted: Vector  # the mean and sd, before any lean toward a distrusted reading
     bands: Matrix
     _shown: IntVector
     _grid: IntVector
@@ -61,9 +73,8 @@ class Referee(Struct):
     chances: Matrix  # the fields of each `Crossing`
 
     def __init__(self, options: Options) -> None:
-        def calibration() -> Calibration:
-            return Calibration(options.level, *(options.range or (-math.inf, math.inf)))
-
+        self.unwrapper, self.bounds = Unwrapper(), Bounds(options.range)
+        calibration = partial(Calibration, options.level, self.bounds)
         plan, shown, grid = horizon_plan(options)
         self.gate, self.cadence, self._crossings = Gate(), Cadence(), Crossings()
         self.next_reading, self.leads = calibration(), [Lead(calibration()) for _ in plan]
@@ -73,35 +84,67 @@ class Referee(Struct):
         self._shown, self._grid = np.searchsorted(plan, shown), np.searchsorted(plan, grid)
         limits = [(t.above, 1) if t.below is None else (t.below, -1) for t in options.thresholds.values()]
         self.thresholds, self.reliabilities = np.array(limits, float).reshape(-1, 2), [Reliability() for _ in limits]
-        self._expected, self.bands = np.zeros(4), np.zeros((len(plan), 4))
+        self._expected, self._predicted, self.bands = np.zeros(4), np.zeros(2), np.zeros((len(plan), 4))
         self.forecasts, self.chances = np.zeros((len(shown), 6)), np.zeros((len(limits), 2))
 
     @kernel
-    def judge(self, time: float, value: float, mean: float, sd: float, lo: float, hi: float) -> int:
-        """Settle what was forecast for this reading, and give the gate's verdict on it."""
+    def judge(
+        self, time: float, reading: float, faulty: bool, mean: float, sd: float, lo: float, hi: float
+    ) -> tuple[int, float]:
+        """Settle what was forecast for a reading. Gives the gate's verdict, and the value for the estimator.
+
+        A reading that is known to be `faulty` is distrusted, and scores nothing.
+        """
         self._failed = False
-        band, calibration = (mean, sd, lo, hi), self.next_reading
+        band, calibration, unwrapper = (mean, sd, lo, hi), self.next_reading, self.unwrapper
         if math.isnan(self.value):
             band = (math.nan, math.nan, math.nan, math.nan)
         else:
             band = self._usable(band, time - self.time)
+        if faulty:
+            self.gate.lean = 0.0
         published = calibration.corrected(self.gate.hedged(band))
-        expected = self._expected
-        expected[0], expected[1], expected[2], expected[3] = published
+        self._predicted[0], self._predicted[1] = band[0], band[1] * calibration.factor()
+        expected, shift = self._expected, unwrapper.shift(published[0])
+        expected[0], expected[1] = published[0] - shift, published[1]
+        expected[2], expected[3] = published[2] - shift, published[3] - shift
+        self._follow_cadence(time - self.time)
+        self.time = time
+        if faulty:
+            return DISTRUST, self.value
 
-        self.cadence.add(time - self.time)
-        if self.cadence.count and not abs(self.cadence.interval / self.interval - 1) < 0.02:
-            self.interval = self.cadence.interval
-            for i in range(len(self.plan) if self._relative else 0):
-                self.horizons[i] = self.plan[i] * self.interval
+        value = unwrapper.unwrapped(reading, band[0])
         if not math.isnan(self.value):
             calibration.learn(value, self.value, band, published, 1.0)
             missed = 0.0 if published[2] <= value <= published[3] else 1.0
             self.recent_misses += (missed - self.recent_misses) / _RECENT
             for i, lead in enumerate(self.leads):
                 lead.settle(time, value, self.horizons[i], self.interval)
-        self.time, self.value = time, value
-        return self.gate.judge(value, band[0], band[1] * calibration.factor())
+        verdict, self.value = self._gate(reading, value)
+        return verdict, self.value
+
+    @kernel
+    def _follow_cadence(self, gap: float) -> None:
+        self.cadence.add(gap)
+        if self.cadence.count and not abs(self.cadence.interval / self.interval - 1) < _STEADY:
+            self.interval = self.cadence.interval
+            for i in range(len(self.plan) if self._relative else 0):
+                self.horizons[i] = self.plan[i] * self.interval
+
+    @kernel
+    def _gate(self, reading: float, value: float) -> tuple[int, float]:
+        """A counter that has started again is carried on from where it was expected to be."""
+        gate, unwrapper, mean = self.gate, self.unwrapper, self._predicted[0]
+        reset = gate.distrusted > 0 and unwrapper.is_reset(reading) and gate.suspect <= value
+        if reset:
+            unwrapper.offset += mean - value
+            value, gate.suspect = mean, math.nan
+        verdict = gate.judge(value, mean, self._predicted[1])
+        if verdict != DISTRUST:
+            unwrapper.add(reading, reset)
+            self.bounds.add(reading)
+            self.bounds.place(math.nan if unwrapper.turn else unwrapper.offset)
+        return verdict, value
 
     @kernel
     def conclude(self, verdict: int, mean: float, sd: float, rate: float) -> tuple[Outcome, bool]:
@@ -109,7 +152,7 @@ class Referee(Struct):
         expected, bands = self._expected, self.bands
         mean, sd, rate = self._estimate(verdict, (mean, sd, rate))
         if verdict == LEARN and self.gate.count:  # for a Kalman filter, this product's mean is the noise's variance
-            product = min((self.value - mean) * (self.value - expected[0]), 25 * expected[1] ** 2)
+            product = min((self.value - mean) * (self.value - self._predicted[0]), 25 * self._predicted[1] ** 2)
             if math.isfinite(product):
                 self.noise += (product - self.noise) / min(self.gate.count, 200)
 
@@ -124,23 +167,25 @@ class Referee(Struct):
             else:
                 set_band(bands, i, (mean, math.nan, math.nan, math.nan))
         for row, i in enumerate(self._shown):
-            forecast = self.forecasts[row]
+            forecast, shift = self.forecasts[row], self.unwrapper.shift(bands[i, 0])
             forecast[0], forecast[1] = self.horizons[i], self.time + self.horizons[i]
-            forecast[2], forecast[3], forecast[4], forecast[5] = bands[i, 0], bands[i, 1], bands[i, 2], bands[i, 3]
+            forecast[2], forecast[3] = bands[i, 0] - shift, bands[i, 1]
+            forecast[4], forecast[5] = bands[i, 2] - shift, bands[i, 3] - shift
         for row in range(len(self.thresholds)):
             self.chances[row, 0], self.chances[row, 1] = self._crossing(row, mean, sd)
+        mean -= self.unwrapper.shift(mean)
         return (expected[0], expected[1], expected[2], expected[3], verdict == DISTRUST, mean, sd, rate), self._failed
 
     @kernel
     def _estimate(self, verdict: int, estimate: Estimate) -> Estimate:
         mean, sd, rate = estimate
         if verdict == DISTRUST:
-            mean, rate = self._expected[0], self.rate
-            sd = math.sqrt(max(self._expected[1] ** 2 - max(self.noise, 0.0), 0.01 * self._expected[1] ** 2))
+            mean, variance, rate = self._predicted[0], self._predicted[1] ** 2, self.rate
+            sd = math.sqrt(max(variance - max(self.noise, 0.0), 0.01 * variance))
         if not math.isfinite(mean):
             self._failed, mean = True, self.gate.last
         self.rate = rate if math.isfinite(rate) else 0.0
-        return self.next_reading.bounded(mean), sd if 0 <= sd < math.inf else self.gate.usual_change(), self.rate
+        return self.bounds.clip(mean), sd if 0 <= sd < math.inf else self.gate.usual_change(), self.rate
 
     @kernel
     def _usable(self, band: Band, ahead: float) -> Band:
@@ -155,12 +200,12 @@ class Referee(Struct):
 
     @kernel
     def _crossing(self, row: int, estimate: float, estimate_sd: float) -> tuple[float, float]:
-        limit, side = self.thresholds[row, 0], self.thresholds[row, 1]
+        limit, side = self.thresholds[row, 0] + self.unwrapper.shift(estimate), self.thresholds[row, 1]
         paths, bands = self._crossings, self.bands
         paths.margin[0], paths.variance[0] = side * (limit - estimate), 0.0
         for k, i in enumerate(self._grid):
             mean, sd, lo, hi = bands[i, 0], bands[i, 1], bands[i, 2], bands[i, 3]
-            if lo > self.next_reading._lowest and hi < self.next_reading._highest and lo < hi:
+            if lo > self.bounds.lowest and hi < self.bounds.highest and lo < hi:
                 sd *= 2 * (hi - mean if side > 0 else mean - lo) / (hi - lo)  # the threshold's side of a skewed band
             if math.isnan(sd) and paths.margin[0] > 0:
                 return math.nan, math.nan
@@ -185,11 +230,33 @@ class Referee(Struct):
     def restart(self) -> None:
         """Forget the time and the last reading, and keep the corrections."""
         self.gate.restart()
-        self.time = self.value = math.nan
+        self.time = self.value = self.unwrapper.last = math.nan
+        self.unwrapper.offset = 0.0
         for lead in self.leads:
             lead.first = lead.end
         for reliability in self.reliabilities:
             reliability.restart()
+
+    def prime(self, times: Vector, values: Vector) -> None:
+        """Learn the pace and the usual changes from recent readings, which the estimator knows already."""
+        for time, value in zip(times.tolist(), (values + self.unwrapper.offset).tolist(), strict=True):
+            self._follow_cadence(time - self.time)
+            self.gate.judge(value, self.gate.last, self.gate.usual_change())
+            self.time, self.value = time, value
+
+    def inherit(self, earlier: "Postprocessor", wrong_after: float) -> None:
+        """After a rebuild: keep the published scores and, if they have seen more than the rebuild, the corrections.
+
+        Forecasts that were made after the readings went wrong are never scored.
+        """
+        self.recent_misses = min(self.recent_misses, earlier.recent_misses)
+        self.next_reading.scores = earlier.next_reading.scores
+        comparable = self.unwrapper.offset == earlier.unwrapper.offset and self.unwrapper.turn == earlier.unwrapper.turn
+        for lead, old, horizon in zip(self.leads, earlier.leads, earlier.horizons.tolist(), strict=True):
+            if comparable and earlier.next_reading.count > 2 * self.next_reading.count:
+                lead.load(old.dump())
+                lead.withdraw(wrong_after + horizon)
+            lead.calibration.scores = old.calibration.scores
 
     def dump(self) -> State:
         return super().dump() | {"level": self._level, "relative": self._relative}
@@ -215,3 +282,4 @@ class Referee(Struct):
                 "next_reading": (state if same_level else blank)["next_reading"],
             }
         )
+        self.bounds.place(math.nan if self.unwrapper.turn else self.unwrapper.offset)
