@@ -84,7 +84,7 @@ class Gate(Struct):
             self.count += 1
             self.mean_square_change += (change**2 - self.mean_square_change) / min(self.count, _MEMORY)
             self.largest_change = max(change, self.largest_change * (1 - 1 / _BAR_MEMORY))
-            self.resolution.add(change)
+        self.resolution.add(change)  # a switch's only changes are jumps
         self.last, self.distrusted = value, 0
         return verdict
 

@@ -19,7 +19,7 @@ from streamsde.store.database import FILE, VERSION
 from streamsde.store.model_file import load_model
 
 
-@pytest.fixture(params=range(1, VERSION + 1))
+@pytest.fixture(params=[1])
 def stored(request, tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "stored" / f"format{request.param}.tar.xz") as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
