@@ -8,6 +8,7 @@ from msgspec import Struct, convert, to_builtins
 from streamsde.ingest.formats import Format, find_format
 from streamsde.ingest.payload import Payload
 from streamsde.ingest.source import Source
+from streamsde.ingest.stamps import Reading
 
 # A topic of readings, and the topics on which its device (or the device's bridge) says that it is offline.
 _LAYOUTS = {
@@ -74,7 +75,7 @@ class Availability:
             self.changed |= memory != state.memory
             state.memory = memory
         else:
-            online = _says_online(payload)
+            online = says_online(payload)
         if online:
             self._come_online(list(state.offline) if self._from_format else [payload.topic], payload)
         elif online is not None and payload.topic not in state.offline:
@@ -82,14 +83,14 @@ class Availability:
                 state.woke_briefly = payload.arrival - state.online_since < _LONGEST_WAKE
             state.offline[payload.topic], self.changed = payload.arrival, True
 
-    def hear_readings(self, payload: Payload, times: list[float | None]) -> None:
+    def hear_readings(self, payload: Payload, readings: list[Reading]) -> None:
         """A new report outweighs the word that the device is offline. One that a bridge repeats is stamped earlier."""
         state = self._state
         if payload.retained:
             return
         if state.offline:
             since = max(state.offline.values())
-            if any(time is None or not time < since for time in times):
+            if any(time is None or not time < since for time, _ in readings):
                 self._come_online(list(state.offline), payload)
         if b'"wakeup_period"' in payload.data:  # a battery Shelly, which says so at each waking
             state.sleeps, state.online_since, self.changed = True, payload.arrival, True
@@ -111,7 +112,7 @@ class Availability:
             state.online_since, self.changed = payload.arrival, True
 
 
-def _says_online(payload: Payload) -> bool | None:
+def says_online(payload: Payload) -> bool | None:
     """Read `online`, `Offline`, `false`, `0` or `{"state": "offline"}`. None for any other word, as `DeepSleep`."""
     said, _ = payload.parsed(find_format("json"))
     candidates = [said.get(field) for field in _FIELDS] if isinstance(said, dict) else [said]

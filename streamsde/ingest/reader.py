@@ -3,23 +3,21 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
 from streamsde.errors import UsageError
 from streamsde.ingest import paths
 from streamsde.ingest.availability import Availability
-from streamsde.ingest.clocks import YEAR_2000, LocalClock, UnsetClock, UptimeClock
 from streamsde.ingest.formats import Format, find_format
 from streamsde.ingest.paths import ABSENT
 from streamsde.ingest.payload import Malformed, Payload, Records, check_count
 from streamsde.ingest.source import Source
-from streamsde.ingest.times import PER_SECOND, find_zone, parse_stamp, ticks_per_second
+from streamsde.ingest.stamps import Reading, StampReader
 from streamsde.ingest.units import Converter
 from streamsde.ingest.values import number_and_unit, to_number
 
-Reading = tuple[float | None, float]  # time (None if unstamped, NaN if unreadable) and value (NaN if missing)
+__all__ = ["Reader", "Reading"]
 
 _TASMOTA_UNITS = {"Temperature": "TempUnit", "DewPoint": "TempUnit", "Pressure": "PressureUnit"}
 
@@ -31,7 +29,6 @@ class Reader:
         self.availability = Availability(source, self.format)
         self.topics = self.format.topics(source.topic)  # `read` takes these, and `availability.topics`
         self.changed = False  # `dump` has something new; whoever stores it clears this
-        self.time_problem = ""  # why the last time that could not be used was not
         self._value_path = source.value or self.format.value
         self._time_path = source.time or self.format.time
         if source.uptime and not self._time_path:
@@ -40,16 +37,18 @@ class Reader:
         self._where = paths.condition(source.where) if source.where else None
         self._value = paths.getter(self._value_path) if self._value_path else _whole
         self._time = paths.getter(self._time_path) if self._time_path else None
-        self._stamps = paths.selector(self._time_path or "`null`")
+        self._time_column = paths.selector(self._time_path or "`null`")
         self._recalls = type(self.format).recall is not Format.recall
         self._may_mix = bool(self.format.labels) and not source.where and not source.each
-        self._plain_epochs = () if source.uptime or source.time_format else (float, int)
         self._memory: Any = None
         self._converter = Converter(source.unit)
         self._unit_field = _unit_field(self._value_path, self.format)
-        self._unset = UnsetClock()
-        self._local = LocalClock(find_zone(source.timezone))
-        self._uptime = UptimeClock() if source.uptime else None
+        self._stamps = StampReader(source)
+
+    @property
+    def time_problem(self) -> str:
+        """What was wrong with the last timestamp that gave no time."""
+        return self._stamps.problem
 
     @property
     def unit(self) -> str | None:
@@ -58,19 +57,19 @@ class Reader:
 
     def read(self, payload: Payload) -> list[Reading]:
         """The readings in a payload: none if it is about something else. Raises `Malformed`, with the readable rest."""
-        if not (availability := self.availability).topics:
-            return self._readings(payload)
+        availability, stamps = self.availability, self._stamps
         try:
             if payload.topic in availability.topics:
                 availability.hear(payload)
                 if payload.topic not in self.topics:
                     return []
-            if readings := self._readings(payload):
-                availability.hear_readings(payload, [time for time, _ in readings])
+            readings = self._readings(payload)
+            if readings and availability.topics:
+                availability.hear_readings(payload, readings)
             return readings
         finally:
-            self.changed |= availability.changed
-            availability.changed = False
+            if availability.changed or stamps.changed:
+                self.changed, availability.changed, stamps.changed = True, False, False
 
     def _readings(self, payload: Payload) -> list[Reading]:
         document, problem = payload.parsed(self.format)
@@ -81,7 +80,7 @@ class Reader:
         records = self._records(document) if self._each or type(document) is Records else (document,)
         if self._may_mix and len(records) > 1:
             self._refuse_mixture(records)
-        where, get_value, get_time, plain_epochs = self._where, self._value, self._time, self._plain_epochs
+        where, get_value, get_time, get_unit = self._where, self._value, self._time, self._unit_field
         readings: list[Reading] = []
         time: Any = None
         lost = 1 if problem else 0
@@ -90,9 +89,9 @@ class Reader:
                 if where and not where(record):
                     continue
                 value = get_value(record)
-                unit = self._unit_field(record) if self._unit_field else None
+                unit = get_unit(record) if get_unit else None
                 if unit or type(value) is not float or value - value:  # the last holds for NaN and infinity
-                    if type(value) is list and type(stamps := self._stamps(record)) is list:
+                    if type(value) is list and type(stamps := self._time_column(record)) is list:
                         problem = self._read_columns(stamps, value, unit, payload.arrival, readings) or problem
                         continue
                     value = self._number(value, unit)
@@ -106,13 +105,10 @@ class Reader:
                     time = get_time(record)
                 except (*ABSENT, Malformed):
                     time = None
-                if type(time) in plain_epochs and not self._unset.count and _is_epoch(time):
-                    time /= ticks_per_second(time)
-                else:
-                    time = self._seconds(time, record, payload.arrival)
+                time = self._no_stamp(record) if time is None else self._stamps.seconds(time, payload.arrival)
             readings.append((time, value))
-        if self._uptime:
-            readings = self._dated(readings, self._uptime, payload.arrival)
+        if self.source.uptime:
+            readings = self._stamps.date_uptimes(readings, payload.arrival)
         if problem:
             raise Malformed(problem, readings, lost or 1)
         return readings
@@ -134,9 +130,7 @@ class Reader:
             "memory": self._memory,
             "unit": self._converter.first,
             "availability": self.availability.dump(),
-            "unset": self._unset.count,
-            "local": self._local.was_ambiguous and self._local.recent,
-            "uptime": self._uptime and [self._uptime.boot, self._uptime.uptime],
+            **self._stamps.dump(),
         }
         return {key: value for key, value in state.items() if value}
 
@@ -144,10 +138,7 @@ class Reader:
         self._memory = state.get("memory")
         self._converter.first = state.get("unit", "")
         self.availability.load(state.get("availability", {}))
-        self._unset.count = state.get("unset", 0.0)
-        self._local.recent = list(state.get("local", ()))
-        if self._uptime and "uptime" in state:
-            self._uptime.boot, self._uptime.uptime = state["uptime"]
+        self._stamps.load(state)
 
     def _recall(self, topic: str, document: Any, keep: bool = True) -> Any:
         try:
@@ -181,7 +172,8 @@ class Reader:
         problem = None
         for stamp, value in zip(stamps, values, strict=True):
             try:
-                into.append((self._seconds(stamp, {}, arrival), self._number(value, unit)))
+                time = self._no_stamp({}) if stamp is None else self._stamps.seconds(stamp, arrival)
+                into.append((time, self._number(value, unit)))
             except Malformed as error:
                 problem = str(error)
         return problem
@@ -229,46 +221,12 @@ class Reader:
         self.changed |= self._converter.first != first
         return number
 
-    def _seconds(self, stamp: Any, record: Any, arrival: float) -> float | None:
-        try:
-            if stamp is None:
-                if self._time_path == self.format.time:
-                    return None
-                raise ValueError(f"the time field {self._time_path} is absent; these are present: {_fields([record])}")
-            if self.source.uptime:
-                if not (count := to_number(stamp)) >= 0:
-                    raise ValueError(f"{stamp!r:.40} is not an uptime")
-                return count / PER_SECOND[self.source.uptime]
-            return self._unless_unset(self._epoch(parse_stamp(stamp, self.source.time_format), arrival), arrival)
-        except (ValueError, OverflowError, OSError) as error:
-            self.time_problem = str(error)
-            return math.nan
-
-    def _epoch(self, time: float | datetime, arrival: float) -> float:
-        if isinstance(time, float):
-            return time
-        if time.tzinfo or time.year < 2000:  # the zone of an unset clock does not matter
-            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-        seconds = self._local.place(time, arrival)
-        self.changed |= self._local.was_ambiguous
-        return seconds
-
-    def _unless_unset(self, time: float, arrival: float) -> float | None:
-        """The stamp of a clock that is not set is as good as none."""
-        count = self._unset.count
-        is_unset = self._unset.is_unset(time, arrival)
-        self.changed |= self._unset.count != count
-        if is_unset:
-            self.time_problem = f"the time {time:.0f} is before 2000: the device's clock is unset, or it is an uptime"
-        return None if is_unset else time
-
-    def _dated(self, readings: list[Reading], clock: UptimeClock, arrival: float) -> list[Reading]:
-        uptimes = [time for time, _ in readings if time is not None and not math.isnan(time)]
-        if not uptimes:
-            return readings
-        boot = clock.boot_time(max(uptimes), arrival)
-        self.changed = True
-        return [(None if time is None else boot + time, value) for time, value in readings]
+    def _no_stamp(self, record: Any) -> float | None:
+        """A format's own time is optional, and one that the source names is not."""
+        if self._time_path == self.format.time:
+            return None
+        self._stamps.problem = f"the time field {self._time_path} is absent; these are present: {_fields([record])}"
+        return math.nan
 
     def _what_is_absent(self, document: Any) -> str:
         if type(document) is Records and not document:
@@ -287,23 +245,22 @@ class Reader:
         return f"the field {self._value_path} is absent; these are present: {_fields(records)}{batch}"
 
 
-def _is_epoch(count: float) -> bool:
-    """Whether it is a time since 2000, in seconds or milliseconds."""
-    return YEAR_2000 <= count < 1e11 or 1000 * YEAR_2000 <= count < 1e13
-
-
 def _unit_field(value_path: str | None, format: Format) -> paths.Getter | None:
     """Gives the unit that a record states for its reading: the format's, Tasmota's, or a `unit` beside a `value`."""
     if not value_path:
         return None
     if format.unit:
-        return paths.selector(paths.spell([format.unit])) if value_path == format.value else None
+        return _optional(format.unit) if value_path == format.value else None
     parent, dot, key = value_path.rpartition(".")
     if dot and key in _TASMOTA_UNITS:
-        return paths.selector(_TASMOTA_UNITS[key])
+        return _optional(_TASMOTA_UNITS[key])
     if key in ("value", "val", "v", "reading") and re.fullmatch(r'(?:[\w.]|"[^"]*"|\[\d+\])*', parent):
-        return paths.selector(f"{parent}{dot}unit")
+        return paths.selector(f"{parent}.unit") if parent else _optional("unit")
     return None
+
+
+def _optional(key: str) -> paths.Getter:
+    return lambda record: record.get(key) if type(record) is dict else None
 
 
 def _whole(record: Any) -> Any:

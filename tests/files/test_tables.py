@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import os
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from pyarrow import parquet
 
 from streamsde.errors import StreamsdeError, UsageError
+from streamsde.ingest.files.isolated import isolated
 from streamsde.ingest.files.recording import Recording
 from streamsde.ingest.files.selection import Selection
 
@@ -60,6 +62,9 @@ SPELLINGS = {
     "short header": "time,Temp °C\n" + BODY.replace("\n", ",7,0.5\n"),
     "short header, semicolons, repeated": "time;Temp °C\n0;21,5;7\n10;-3,25;7\ntime;Temp °C\n20;1021,75;7\n",
     "short header, many columns": "time\tTemp °C\n" + BODY.replace(",", "\t").replace("\n", "\t7" * 6 + "\n"),
+    "brackets": CLEAN.replace("-3.25", "(3.25)"),
+    "trailing minus": CLEAN.replace("-3.25", "3.25-"),
+    "json list": '[{"time":0,"Temp °C":21.5},\n{"time":10,"Temp °C":-3.25,"x":nan},\n{"time":20,"Temp °C":1021.75,}]',
     "json lines": '{"time":0,"Temp °C":21.5}\n\n{"Temp °C":"-3.25","time":10}\n{"time":20,"Temp °C":1021.75}',
 }
 
@@ -95,7 +100,7 @@ def test_columns_are_found_without_flags(read):
         (b"PK\x03\x04", None, "damaged workbook"),
         (b"PAR1 cut short", None, "damaged"),
         (gzip.compress(CLEAN.encode())[:-12], None, "cannot read"),
-        ('[{"t":1,"y":2}]', None, "one object a line"),
+        ('{\n"t": 1\n}', None, "one object a line"),
         pytest.param("1," * 1_000_000, None, "limit of 1,000,000", id="long line"),
         pytest.param('t,y\n0,1\n1,"2\n' + "2,3\n" * 100_000, None, "quote is never closed", id="open quote"),
     ],
@@ -188,6 +193,11 @@ def test_parquet_keeps_every_bit(tmp_path):
     assert record.time.tolist() == [time.timestamp() for time in times]
     assert record.values[:, 0].tolist() == values.tolist()
     assert (record.inputs == 1).all()
+
+
+def test_a_reader_that_aborts_gives_an_error():
+    with pytest.raises(StreamsdeError, match="it is damaged"):
+        list(isolated(os._exit, 1, damaged="it is damaged"))
 
 
 LOGGERS = [

@@ -156,6 +156,17 @@ def test_short_binary_payloads_hold_no_signal():
     assert [data for data in noise if signals_in(payload(data)) and not data.isascii()] == []
 
 
+def test_discovery_sets_up_availability():
+    (signal,) = signals_in(payload({"temperature": 4.5, "linkquality": 80}, "z2m/fridge"))
+    assert signal.source.availability == "z2m/fridge/availability"
+    inventory = Inventory()
+    for topic, text in {"lab/a/status": "online", "lab/a/x": "1", "lab/b/status": "on", "lab/b/x": "1"}.items():
+        inventory.hear(payload(text, topic))
+    inventory.conclude()
+    streams = config_from_table(tomllib.loads(draft_config(BrokerConfig(), inventory)), Path()).streams
+    assert [stream.availability for stream in streams.values()] == ["lab/a/status", None]
+
+
 def hear(finder, ids):
     news = [finder.hear(payload({"id": id, "x": 1.5}, "lab")) for id in ids]
     return [signal for signals, _ in news for signal in signals], sum(len(held) for _, held in news)

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from msgspec import structs
+
+from streamsde.ingest.availability import availability_topics, says_online
 from streamsde.ingest.discovery.finder import SignalFinder
 from streamsde.ingest.discovery.names import distinct_name
 from streamsde.ingest.discovery.signals import Signal, why_no_signal
@@ -38,10 +41,14 @@ class Inventory:
         self.others: dict[str, str] = {}  # some topics with no signal, and why
         self.overflowed = False
         self._finder = SignalFinder()
+        self._wills: dict[str, str] = {}  # topics that said `online` or `offline`, by the level above
         self._by_topic: dict[str, list[Entry]] = {}
 
     def hear(self, payload: Payload) -> None:
         self.messages += 1
+        parent, _, level = payload.topic.rpartition("/")
+        if len(self._wills) < MOST_SIGNALS and _is_will(level, payload):
+            self._wills[parent] = payload.topic
         if not self.overflowed:
             self._add(*self._finder.hear(payload))
         for entry in self._by_topic.get(payload.topic, ()):
@@ -52,8 +59,15 @@ class Inventory:
             self.others[payload.topic] = reason
 
     def conclude(self) -> None:
+        """Settle what is undecided, and give each signal the nearest will above its topic."""
         for signals, held in self._finder.conclude():
             self._add(signals, held)
+        for entry in self.entries.values():
+            source = entry.signal.source
+            levels = source.topic.split("/")
+            wills = (self._wills.get("/".join(levels[:depth])) for depth in range(len(levels), 0, -1))
+            if (will := next(filter(None, wills), None)) and will != source.topic and not availability_topics(source):
+                entry.signal = entry.signal._replace(source=structs.replace(source, availability=will))
 
     def _add(self, signals: list[Signal], held: list[Payload]) -> None:
         for signal in signals:
@@ -67,3 +81,9 @@ class Inventory:
                 self.others.pop(topic, None)
             for payload in held:
                 entry.read(payload)
+
+
+def _is_will(level: str, payload: Payload) -> bool:
+    if level.lower() in ("lwt", "availability", "online", "connected"):
+        return says_online(payload) is not None
+    return level.lower() in ("status", "state") and payload.data.lower() in (b"online", b"offline")

@@ -7,7 +7,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from streamsde.errors import UsageError
+from streamsde.ingest.availability import availability_topics
 from streamsde.ingest.discovery import clues, vocabulary
 from streamsde.ingest.discovery.names import stream_name
 from streamsde.ingest.discovery.walk import Candidate, Place, Walk
@@ -91,6 +94,8 @@ def to_signal(key: Key, candidate: Candidate) -> Signal | None:
         source = Source(topic=topic, format=format, each=each, where=where, value=value, time=candidate.place.time)
     except UsageError:  # a topic that cannot be subscribed to
         return None
+    if any("linkquality" in fields for fields in candidate.scopes) and not availability_topics(source):
+        source = structs.replace(source, availability=f"{topic}/availability")  # Zigbee2MQTT, under another base topic
     parts = (*_levels(topic), *candidate.place.words)
     unit = candidate.unit or clues.unit(candidate.key, parts[-1], candidate.scopes)
     is_text = isinstance(unit, str) and 0 < len(unit) <= 20 and unit.isprintable()

@@ -15,6 +15,7 @@ DATA = ("number", *TIMES)
 
 DAYS = re.compile(r"(\d{1,5})(?: days?,? |\.(?=\d\d:\d\d:))")  # before a clock, as Python and .NET write a duration
 _CLOCK_ALONE = re.compile(CLOCK.pattern + r"(?:\.\d+)?(?: ?[AP]\.? ?M\.?)?(?: ?(?:Z|UTC|[+-][\d:]+))?", re.IGNORECASE)
+_NEGATIVE = re.compile(r"\((\d[\d.,' ]*)\)|(\d[\d.,' ]*)-")
 DAY_NUMBER = re.compile(r"[345]\d{4}")  # a spreadsheet's date
 DAY_FRACTION = re.compile(r"0(?:[.,]\d+)?|\d(?:\.\d+)?e-0\d")  # and its time of day
 
@@ -23,6 +24,13 @@ TIME_NAME = re.compile(
     r"|^\W*(?:t|ts|x_value|millis|micros|secs?|seconds|minutes|hours|days)(?:$|\W|_(?:[mun]?s|sec|min|h)$)",
     re.IGNORECASE,
 )
+
+
+def number_text(cell: str) -> str:
+    """A plain cell, with the minus sign first where a spreadsheet writes `(4.5)` or `4.5-`."""
+    cell = plain(cell)
+    negative = _NEGATIVE.fullmatch(cell)
+    return "-" + (negative[1] or negative[2]) if negative else cell
 
 
 @lru_cache(4096)
@@ -34,7 +42,7 @@ def kind_of(cell: str) -> Kind:
     cell = plain(cell)
     if _CLOCK_ALONE.fullmatch(cell, days.end() if (days := DAYS.match(cell)) else 0):
         return "clock"
-    return date_kind(cell) or ("number" if decimal_marks(cell) else "text")
+    return date_kind(cell) or ("number" if decimal_marks(number_text(cell)) else "text")
 
 
 def column_kind(cells: Iterable[str]) -> Kind:

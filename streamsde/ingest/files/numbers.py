@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from streamsde.arrays import Vector
 from streamsde.errors import UsageError
-from streamsde.ingest.files.cells import kind_of
+from streamsde.ingest.files.cells import kind_of, number_text
 from streamsde.ingest.files.notes import Notes
 from streamsde.ingest.files.table import BROKEN
 from streamsde.ingest.units import Converter, conversion
-from streamsde.ingest.values import decimal_marks, number_and_unit, plain, to_number
+from streamsde.ingest.values import decimal_marks, number_and_unit, to_number
 
 _MOST_NAMED_UNITS = 5
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of most cells that can be read in one way only: `0,5` and `1.234,5` show a comma, `1,234` nothing."""
-    marks = [decimal_marks(plain(cell)) for cell in set(cells) if kind_of(cell) == "number"]
+    marks = [decimal_marks(number_text(cell)) for cell in set(cells) if kind_of(cell) == "number"]
     points, commas = marks.count("."), marks.count(",")
     return "." if points > commas else "," if commas > points else None
 
@@ -73,7 +73,7 @@ class Numbers:
         if self.mark != "," and not (unit_beside or self._implied or "_" in cell):
             with suppress(ValueError):
                 return to_number(float(cell))
-        cell = plain(cell)
+        cell = number_text(cell)
         for mark in (self.mark or (None if "," in cell else "."), None) if cell != BROKEN else ():
             try:
                 number, unit = number_and_unit(cell, mark)

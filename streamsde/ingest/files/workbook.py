@@ -1,18 +1,17 @@
 """Workbooks (.xlsx, .xls, .ods). A sheet is given as lines of text, so that its table is found as a CSV file's is."""
 
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
-
 from streamsde.errors import StreamsdeError, UsageError
 from streamsde.ingest.files.columns import listed
+from streamsde.ingest.files.isolated import isolated
 
 # The library holds a whole sheet in memory, with every empty cell between its corners.
 MAX_UNPACKED_BYTES = 1 << 30
@@ -22,41 +21,44 @@ _DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
+@dataclass
 class Sheet:
-    def __init__(self, cells: Any) -> None:
-        self._cells = cells
-        self.name: str = cells.name
-        self.height: int = cells.height
-        self.separator = "\t" if cells.width > 1 else None  # a single column may hold the lines of a CSV file
-        self.share_read = 0.0
+    name: str
+    separator: str | None  # unknown for a single column, which may hold the lines of a CSV file
+    rows: list[str]  # from the first, with each cell in its own column
+    share_read: float = 0.0
 
     def lines(self) -> Iterator[str]:
-        """A line for each row from the first, with each cell in its own column."""
-        if not self.height:
-            return
-        margin = "\t" * self._cells.start[1] if self.separator else ""
-        for number, row in enumerate(self._cells.iter_rows(preserve_errors=True), 1):
-            self.share_read = number / (self._cells.end[0] + 1)
-            if self.separator:
-                yield margin + "\t".join(map(_quoted, map(_text, row)))
-            else:
-                yield "".join(map(_text, row))
+        for number, row in enumerate(self.rows, 1):
+            self.share_read = number / len(self.rows)
+            yield row
 
 
 def open_sheets(path: Path, wanted: str | None) -> list[Sheet]:
     """The sheet with this name or number, or else every visible one."""
+    damaged = "it is a damaged workbook, or a zip archive that needs unpacking"
+    return [Sheet(*sheet) for sheet in isolated(_read_sheets, str(path), wanted, damaged=damaged)]
+
+
+def _read_sheets(path: str, wanted: str | None) -> Iterator[tuple[str, str | None, list[str]]]:
+    from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+    _check_size(Path(path))
     try:
-        _check_size(path)
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with Path(path).open("rb") as file:  # by its path, the library would go by the name's ending
             book = CalamineWorkbook.from_filelike(file)
-            sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-            visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-            names = [_find(wanted, [each.name for each in sheets], visible)] if wanted else visible
-            return [Sheet(book.get_sheet_by_name(name)) for name in names]
     except PasswordError:
         raise StreamsdeError("it is a workbook with a password; save a copy without one") from None
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise StreamsdeError(f"it is a damaged workbook, or a zip archive that needs unpacking: {error}") from None
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    for name in [_find(wanted, [each.name for each in sheets], visible)] if wanted else visible:
+        sheet = book.get_sheet_by_name(name)
+        rows = sheet.iter_rows(preserve_errors=True) if sheet.start else ()
+        if sheet.start and sheet.width > 1:
+            margin = "\t" * sheet.start[1]
+            yield name, "\t", [margin + "\t".join(map(_quoted, map(_text, row))) for row in rows]
+        else:
+            yield name, None, ["".join(map(_text, row)) for row in rows]
 
 
 def _check_size(path: Path) -> None:
@@ -97,7 +99,7 @@ def _text(cell: Any) -> str:
         return " ".join(cell.splitlines())
     if isinstance(cell, timedelta):
         return f"{cell.days} days {(datetime.min + cell % timedelta(days=1)).time()}"
-    return cell.value if isinstance(cell, CellError) else str(cell)
+    return str(getattr(cell, "value", cell))  # an error, such as #N/A, has its text there
 
 
 def _quoted(text: str) -> str:
