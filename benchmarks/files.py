@@ -50,14 +50,15 @@ def write(path: Path, kind: str, rows: int) -> None:
 
 
 def read(path: Path, rows: int) -> tuple[float, float]:
-    """CPU seconds, and the peak memory of the process in MB."""
+    """CPU seconds, and the peak memory in MB, with those of the child process that reads Parquet."""
     began, last = time.process_time(), START - 1.0
     for chunk in Recording(path, Selection()):
         assert (np.diff(chunk.time, prepend=last) == 1).all()
         assert np.isfinite(chunk.values).all()
         last = chunk.time[-1]
     assert last == START + rows - 1
-    return time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    own, child = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() - began + child.ru_utime + child.ru_stime, (own.ru_maxrss + child.ru_maxrss) / 1024
 
 
 def main(rows: int) -> None:

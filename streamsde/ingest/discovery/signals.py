@@ -76,13 +76,10 @@ def scan(payload: Payload, ignored: Container[Steps] = ()) -> Scan:
         topic_is_signal = vocabulary.is_signal(_levels(topic)[-1])
         candidates: dict[Key, Candidate] = {}
         is_batch = type(document) is Records
-        for candidate in islice(
-            walk.records(document if is_batch else [document], Place(in_batch=is_batch)), _MOST_CANDIDATES
-        ):
-            if candidate.place.words or topic_is_signal:
-                candidates.setdefault(
-                    (topic, name, candidate.place.each, candidate.place.where, candidate.place.path or None), candidate
-                )
+        found = walk.records(document if is_batch else [document], Place(in_batch=is_batch))
+        for candidate in islice(found, _MOST_CANDIDATES):
+            if (place := candidate.place).words or topic_is_signal:
+                candidates.setdefault((topic, name, place.each, place.where, place.path or None), candidate)
         if candidates:
             return Scan(candidates, walk.possible_counters)
     return Scan({}, [])

@@ -23,10 +23,10 @@ def isolated(read: Callable[..., Iterator[Any]], *arguments: Any, damaged: str) 
                 kind, item = marshal.loads(child.stdout.read(size))
                 if kind == "end":
                     return
+                if kind == "failure":
+                    raise StreamsdeError(f"{damaged}: {item}")
                 if kind != "item":
-                    raise {"usage": UsageError}.get(kind, StreamsdeError)(
-                        f"{damaged}: {item}" if kind == "failure" else item
-                    )
+                    raise UsageError(item) if kind == "usage" else StreamsdeError(item)
                 yield item
             raise StreamsdeError(f"{damaged}, or too large for the memory")
         finally:
@@ -46,7 +46,7 @@ def _serve(module: str, function: str) -> None:
     except StreamsdeError as error:
         _send("usage" if isinstance(error, UsageError) else "refusal", str(error))
     except BaseException as error:  # Rust's panics are no `Exception`
-        _send("failure", f"{error!s:.200}")
+        _send("failure", str(error).rpartition("`Err` value: ")[2][:200])
     else:
         _send("end")
 
