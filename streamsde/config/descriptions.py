@@ -9,7 +9,7 @@ def describe_sensors(config: StreamConfig) -> dict[str, Description]:
         output: Description(
             options.unit,
             options.range,
-            {name: Limit(threshold.above, threshold.below) for name, threshold in options.thresholds.items()},
+            {name: Limit(threshold.limit, threshold.sign) for name, threshold in options.thresholds.items()},
             options.on_change,
             options.stale_after and float(options.stale_after),
         )

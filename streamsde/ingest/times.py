@@ -3,6 +3,7 @@
 import re
 import reprlib
 import time as system
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -45,6 +46,15 @@ def usual_zone_name(name: str) -> str:
     """`GMT+1` is `+01:00`, as other programs write it too."""
     zone = find_zone(name)
     return (str(zone).removeprefix("UTC") or "UTC") if isinstance(zone, timezone) else name
+
+
+def machine_zone() -> tzinfo | None:
+    """This machine's zone with its name, or None if it is set in a way that has none."""
+    from tzlocal import get_localzone_name
+
+    with suppress(LookupError, ValueError, OSError):
+        return find_zone(get_localzone_name())
+    return None
 
 
 def machine_keeps_utc() -> bool:

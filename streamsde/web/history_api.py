@@ -100,8 +100,9 @@ def _sensors(history: History) -> bytes:
     found = []
     for sensor in (sensor for stream in history.streams() for sensor in history.sensors(stream)):
         with history.open(sensor) as series:
-            unit, thresholds = series.description.unit, series.description.thresholds
-            facts = {"unit": unit, "thresholds": thresholds, "inputs": series.inputs}
+            limits = series.description.thresholds.items()
+            thresholds = {name: {"above" if limit.sign > 0 else "below": limit.value} for name, limit in limits}
+            facts = {"unit": series.description.unit, "thresholds": thresholds, "inputs": series.inputs}
             found.append({"stream": sensor, **facts, "first": series.first, "last": series.last})
     return msgspec.json.encode(found)
 

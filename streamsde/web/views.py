@@ -27,7 +27,7 @@ def state(panel: Panel) -> str:
 
 def urgency(name: str, state: str) -> tuple[int, str]:
     """A key that sorts the most pressing streams first."""
-    return STATES.index(state), _natural(name)
+    return STATES.index(state), natural_order(name)
 
 
 def overview(board: Board, find: str, only: str, first: int, limit: int) -> dict[str, Any]:
@@ -81,6 +81,6 @@ def spark(panel: Panel, points: int) -> Matrix:
 
 
 @lru_cache(maxsize=16384)
-def _natural(name: str) -> str:
+def natural_order(name: str) -> str:
     """Sorts `tank2` before `tank10`."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())

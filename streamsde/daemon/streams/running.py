@@ -4,6 +4,7 @@ import math
 import time
 
 from streamsde.config.streams import StreamConfig
+from streamsde.daemon.streams.findings import Findings
 from streamsde.daemon.streams.intake import Intake
 from streamsde.daemon.streams.runner import Runner
 from streamsde.engine.messages import channel_name
@@ -34,6 +35,7 @@ class RunningStream:
         self.name, self.config, self.log = log.name, config, log
         self.channels = {output: channel_name(log.name, output) for output in config.sensors()}
         self.intake = Intake(config, log)
+        self.findings = Findings()
         self.snapshots = SnapshotPositions()
         self.runner: Runner | None = None  # until it is started
         self.failure = ""  # why it could not be

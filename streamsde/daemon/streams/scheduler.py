@@ -82,6 +82,7 @@ class Scheduler:
 
     def _deliver(self, stream: RunningStream, runner: Runner, made: tuple[list[Prediction], bool]) -> None:
         self._publisher.deliver(stream, runner, *made)
+        stream.findings.add(runner.position, made[0])
         if runner.errors:
             self._counters["model_errors"] += runner.errors
             runner.errors = 0

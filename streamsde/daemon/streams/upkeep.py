@@ -1,4 +1,4 @@
-"""Housekeeping of the store, a little at a time: settling the tail, taking snapshots and enforcing the limits."""
+"""Housekeeping of the store, a little at a time: settling the tail, archiving, snapshots and the limits."""
 
 import math
 import time
@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 
 from streamsde.config.service import StateConfig
 from streamsde.daemon.logs import log
+from streamsde.daemon.streams.archiver import Archiver
 from streamsde.daemon.streams.runner import describe_failure
 from streamsde.daemon.streams.running import RunningStream
 from streamsde.store.journal import Journal, chunk_size
@@ -28,6 +29,7 @@ class Upkeep:
         self._tail_weight = min(_TAIL_WEIGHT, self._limit / 200)
         self._tail_age = min(_TAIL_AGE, config.retention / 10)
         journal.chunk_weight = int(min(journal.chunk_weight, self._tail_weight / 4)) + 1
+        self.archiver = Archiver(config, journal, streams)
         self._trimmed = journal.oldest()
         self._began = self._allowed = time.monotonic()  # the latter: when the next snapshot may be written
         self._ranked: list[RunningStream] = []
@@ -42,6 +44,8 @@ class Upkeep:
         if due:
             journal.settle(list(due.values()))
         journal.heavy.clear()
+        self.archiver.consider(due)
+        self.archiver.work()
         oldest, trimmed = journal.oldest(), self._trimmed
         if oldest.row > trimmed.row and (
             oldest.weight - trimmed.weight > self._tail_weight / 4 or oldest.uptime - trimmed.uptime > self._tail_age
@@ -85,6 +89,7 @@ class Upkeep:
                     log.error("%s: cannot take a snapshot: %s", stream.name, describe_failure(error))
         if not dumps:
             return 0
+        self.archiver.before_snapshots([stream for stream, *_ in dumps])
         with self._journal.transaction():
             rows = [
                 save_snapshot(self._journal.db, stream.name, runner.position, packed, stream.snapshots.row)
@@ -109,15 +114,16 @@ class Upkeep:
                 unsaved[name] = stream
                 if size <= self._limit:
                     continue
-            doomed.append((row,))
+            doomed.append((row, name, position))
             size -= chunk_size(name, length)
         cursor.close()
         if unsaved and (journal.size > self._limit or time.monotonic() >= self._allowed):
             written = self.snapshot(islice(unsaved.values(), 20))
             self._allowed = time.monotonic() + written / (self._config.snapshot_mb_per_s * 1e6)
         if doomed:
+            self.archiver.before_deleting(chunk[1:] for chunk in doomed)
             with journal.transaction():
-                journal.db.executemany("DELETE FROM chunks WHERE id = ?", doomed)
+                journal.db.executemany("DELETE FROM chunks WHERE id = ?", (chunk[:1] for chunk in doomed))
                 journal.size = size
         return bool(doomed)
 

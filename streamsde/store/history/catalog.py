@@ -9,9 +9,9 @@ from msgspec import Struct, field, msgpack
 from streamsde.store.database import Damaged, seal, unseal
 
 
-class Limit(Struct, frozen=True, omit_defaults=True):
-    above: float | None = None
-    below: float | None = None
+class Limit(Struct, frozen=True):
+    value: float
+    sign: float  # 1 if it is passed upward, and −1 if downward
 
 
 class Description(Struct, frozen=True, omit_defaults=True):
@@ -42,9 +42,6 @@ class Catalog(Struct):
     def describe(self, descriptions: Mapping[str, Description]) -> None:
         for output, description in descriptions.items():
             self.sensors.setdefault(output, Sensor()).description = description
-
-    def describes(self, descriptions: Mapping[str, Description]) -> bool:
-        return descriptions.items() <= {output: sensor.description for output, sensor in self.sensors.items()}.items()
 
 
 def read_catalog(db: sqlite3.Connection, stream: str) -> Catalog:

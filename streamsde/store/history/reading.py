@@ -19,6 +19,7 @@ from streamsde.store.history.series import Series
 from streamsde.store.history.tiers import Tiers
 from streamsde.store.history.unarchived import Tail, as_rows, by_output, chunks_between, read_outliers
 from streamsde.store.shards import folder_of, folders_to_read
+from streamsde.store.tables import STREAM_TABLES
 
 
 class History:
@@ -93,5 +94,9 @@ def _settled(db: sqlite3.Connection, stream: str) -> int:
 @contextmanager
 def _moment(folder: Path) -> Iterator[sqlite3.Connection]:
     with open_for_reading(folder) as db:
+        present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        for table in STREAM_TABLES:
+            if table.name not in present:  # until a daemon of this release opens the folder
+                db.execute(f"CREATE TEMP TABLE {table.name} ({table.columns})")
         db.execute("BEGIN")
         yield db

@@ -25,9 +25,10 @@ class Mark(IntEnum):
     OUTLIER = 1
     MISSING = 2
     OUT_OF_RANGE = 3
-    PAUSED = 4
-    LATE = 5  # it came with no time, after a wait of unknown length
-    BAD_TIME = 6
+    ERROR_CODE = 4  # an outlier with a value that probes send when they fail, such as −127
+    PAUSED = 5
+    LATE = 6  # it came with no time, after a wait of unknown length
+    BAD_TIME = 7
 
 
 def no_rows(names: Iterable[str]) -> Rows:

@@ -103,6 +103,13 @@ class Series:
         parts = self._parts(since, until, [width for width in WIDTHS if not (starts[1:] % width).any()])
         return combined(parts, starts[np.searchsorted(starts[1:], parts["time"], "right")])
 
+    def finest(self, since: float, until: float) -> Iterator[Rows]:
+        """Pages of all that is left of a span: each reading as a summary of itself, or else its minute or hour."""
+        for width, start, end in self._eras():
+            yield self.summaries(width, max(since, start), min(until, end))
+        for start, end in pairwise(self.pages(max(since, self.readings_from), until)):
+            yield singly(self.readings(start, end))
+
     def _parts(self, since: float, until: float, widths: Sequence[int]) -> Rows:
         """Summaries that cover a span exactly. Where readings or minutes are gone, a summary counts at its start."""
         parts = [no_rows((*SUMMARIES, *self._inputs))]
@@ -138,10 +145,14 @@ class Series:
         wanted = max((until - since) / points, finest)
         return next((width for width in _ROUND_WIDTHS if width >= wanted), 0) or math.ceil(wanted / DAY) * DAY
 
-    def outline(self, since: float, until: float, points: int = 1000) -> Outline:
-        """At most about `points` rows: the readings if they are that few, or else summaries of a round width."""
+    def outline(self, since: float, until: float, points: int = 1000, exact: bool = False) -> Outline:
+        """At most about `points` rows: the readings if they are that few, or else summaries of a round width.
+
+        The first and last summaries are whole, unless they are to be `exact` and hold nothing from beyond the span.
+        """
         width = self.width_for(since, until, points)
-        rows = self.summaries(width, np.floor(since / width) * width, np.ceil(until / width) * width)
+        ends = (since, until) if exact else (np.floor(since / width) * width, np.ceil(until / width) * width)
+        rows = self.summaries(width, *ends)
         if max(since, self.first) >= self.readings_from and rows["count"].sum() + rows["unusable"].sum() <= points:
             return Outline(0, self.readings(since, until), self.gaps(since, until))
         filled = select(rows, rows["count"] > 0)

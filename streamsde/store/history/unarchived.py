@@ -11,6 +11,8 @@ import numpy as np
 from msgspec import msgpack
 
 from streamsde.arrays import Vector
+from streamsde.engine.admission import Admission
+from streamsde.engine.bad_runs import ERROR_CODES
 from streamsde.store.entries import Entry, Readings
 from streamsde.store.history.catalog import Description
 from streamsde.store.history.rows import INPUT, Mark, Rows
@@ -46,7 +48,8 @@ def as_rows(entries: list[Readings], description: Description, outliers: list[fl
     time, value = np.fromiter(numbers, float).reshape(-1, 2).T.copy()
     ignored = np.repeat([float(_MARKS[e.ignored]) for e in entries], np.array([len(e.readings) for e in entries], int))
     marks = marks_of(value, description)
-    marks[(marks == Mark.NONE) & np.isin(time, outliers)] = Mark.OUTLIER
+    distrusted = (marks == Mark.NONE) & np.isin(time, outliers)
+    marks[distrusted] = np.where(np.isin(value[distrusted], list(ERROR_CODES)), Mark.ERROR_CODE, Mark.OUTLIER)
     rows = {"time": time, "value": value, "mark": np.maximum(marks, ignored)}
     for name in dict.fromkeys(chain.from_iterable(entry.inputs or () for entry in entries)):
         columns = ((entry.inputs or {}).get(name) or [math.nan] * len(entry.readings) for entry in entries)
@@ -55,9 +58,9 @@ def as_rows(entries: list[Readings], description: Description, outliers: list[fl
 
 
 def marks_of(values: Vector, description: Description) -> Vector:
-    lowest, highest = np.clip(description.range or (-math.inf, math.inf), -1e100, 1e100)
+    (admission := Admission()).limit_to(description.range)
     unusable = np.where(np.isfinite(values), Mark.OUT_OF_RANGE, Mark.MISSING)
-    return np.where((lowest <= values) & (values <= highest), float(Mark.NONE), unusable)
+    return np.where((admission.lowest <= values) & (values <= admission.highest), float(Mark.NONE), unusable)
 
 
 def read_outliers(db: sqlite3.Connection, stream: str, output: str) -> list[float]:

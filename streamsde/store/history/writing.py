@@ -25,6 +25,11 @@ class Editor:
             self._tiers[output] = Tiers(self._db, self._stream, output, sensor)
         return self._tiers[output]
 
+    def add_outliers(self, outliers: Iterable[tuple[str, float, int]]) -> None:
+        """Each is an output, a time, and a position of the journal by which that reading had come."""
+        rows = ((self._stream, *outlier) for outlier in outliers)
+        self._db.executemany("INSERT OR IGNORE INTO history_outliers VALUES (?, ?, ?, ?)", rows)
+
     def archive(self, until: int) -> None:
         """Take in the journal's next settled entries, up to a position at most."""
         db, stream, catalog = self._db, self._stream, self.catalog
@@ -52,11 +57,6 @@ class Editor:
 def editing(db: sqlite3.Connection, stream: str) -> Iterator[Editor]:
     yield (editor := Editor(db, stream))
     editor.save()
-
-
-def add_outliers(db: sqlite3.Connection, outliers: Iterable[tuple[str, str, float, int]]) -> None:
-    """Each is a stream, an output, a time, and a position of the journal by which that reading had come."""
-    db.executemany("INSERT OR IGNORE INTO history_outliers VALUES (?, ?, ?, ?)", outliers)
 
 
 def stored_bytes(db: sqlite3.Connection) -> tuple[float, float]:
