@@ -12,26 +12,28 @@ from functools import partial
 from streamsde.config.file import Config
 from streamsde.daemon.clock import Clock
 from streamsde.daemon.home_assistant import Announcer
+from streamsde.daemon.mqtt.backlog import LiveRate
 from streamsde.daemon.mqtt.link import Link
-from streamsde.daemon.mqtt.topics import without_overlap
 from streamsde.daemon.names import presence_topic, publishing_id
 from streamsde.daemon.publisher import Publisher
 from streamsde.daemon.receiver import Receiver
+from streamsde.daemon.reporter import Reporter
 from streamsde.daemon.statuses import Statuses
 from streamsde.daemon.streams.commands import obey
 from streamsde.daemon.streams.finder import StreamFinder
 from streamsde.daemon.streams.registry import StreamRegistry
-from streamsde.daemon.streams.routing import Router, subscriptions
+from streamsde.daemon.streams.routing import Router
 from streamsde.daemon.streams.running import RunningStream
 from streamsde.daemon.streams.scheduler import Scheduler
 from streamsde.daemon.streams.upkeep import Upkeep
+from streamsde.daemon.subscriptions import Subscriptions, subscriptions
 from streamsde.daemon.systemd import notify
 from streamsde.errors import StreamsdeError
-from streamsde.store.database import client_id, get_meta, set_meta
+from streamsde.store.database import client_id
 from streamsde.store.journal import Journal
 from streamsde.store.requests import Requests
 from streamsde.store.shards import WHOLE, Shard
-from streamsde.store.status_file import Report, read_report, write_report
+from streamsde.store.status_file import Report, read_report
 from streamsde.web.board import Board
 
 TICK = 0.1  # seconds
@@ -50,10 +52,12 @@ class Daemon:
         if second := config.publish.broker:
             self.sink = Link(second, publishing_id(config, name), presence, self.clock, self.turn)
         self.links = list(dict.fromkeys((self.source, self.sink)))
-        earlier = []
+        earlier = Report(self.clock.now(), False, None, {}, [])
         with suppress(StreamsdeError):
-            earlier = read_report(config.state.dir).streams
-        self.statuses = Statuses(config.publish.prefix, self.sink.outbox, board, earlier)
+            earlier = read_report(config.state.dir)
+        self.source.inbox.live_rate = LiveRate(earlier.message_rate)
+        self._subscriptions = Subscriptions(self.source, db)
+        self.statuses = Statuses(config.publish.prefix, self.sink.outbox, board, earlier.streams)
         self.publisher = Publisher(config.publish, self.sink.outbox, board)
         self.scheduler = Scheduler(db, config.state.dir / "reset", self.publisher, self.counters, self.turn)
         router = Router(config.publish.prefix)
@@ -62,8 +66,7 @@ class Daemon:
         self.upkeep = Upkeep(config.state, self.journal, self.registry.streams)
         self.receiver = Receiver(self.source, self.journal, router, self.finder, self.counters, self._on_stored)
         if config.broker.commands:
-            self.source.as_published.add(commands := f"{config.publish.prefix}/+/command")
-            self.receiver.handlers[commands] = partial(obey, self.registry.streams)
+            self.receiver.handlers[f"{config.publish.prefix}/+/command"] = partial(obey, self.registry.streams)
         self.source.on_connect.append(lambda resumed: None if resumed else self.journal.forget_receipts())
         self.sink.on_connect.append(lambda _: self.statuses.publish_again())
         self._announcer = Announcer(config, presence, self.sink.outbox, board, self.registry.streams, db)
@@ -71,8 +74,10 @@ class Daemon:
         if config.home_assistant.enabled and self.sink is self.source:
             self.receiver.handlers[self._announcer.birth_topic] = self._announcer.hear_birth
         self.requests = Requests(config.state.dir)
+        self.requests.handlers["status"] = self.report
+        self._reporter = Reporter(config.state.dir, self.report)
         self.scheduler.on_return = self._look_after
-        self._report_due = self._sweep_began = self._watchdog_due = 0.0
+        self._sweep_began = self._watchdog_due = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._unswept: list[RunningStream] = []
         self._looked: dict[str, float] = {}
@@ -80,18 +85,22 @@ class Daemon:
 
     def configure(self, config: Config) -> None:
         """Take up a config's streams and discovery."""
-        wanted = without_overlap(subscriptions(config, self.registry.shard) | self.receiver.handlers.keys())
-        earlier = set(get_meta(self.journal.db, "subscriptions", ()))
-        if not wanted <= earlier:
-            set_meta(self.journal.db, "subscriptions", sorted(wanted | earlier))
+        self._subscriptions.replace(subscriptions(config, self.registry.shard, self.receiver.handlers))
         self.config = config
         self.registry.configure(config)
         self.finder.start_over()
-        self.source.subscribe(wanted, earlier)
+        self.receiver.unmatched.clear()
+        for stream in self.registry.streams.values():
+            self._subscriptions.note(stream)
+        if self.sink.outbox.refusals.problem:  # the operator may have mended the broker
+            self.sink.outbox.refusals.forget()
+            self.statuses.publish_again()
+            self._announcer.announce_again()
 
     def _on_start(self, stream: RunningStream) -> None:
         self.statuses.add(stream, self.clock.now())
         self.scheduler.add(stream)
+        self._subscriptions.note(stream)
         if stream.log.context.held or any(source.wait for source in stream.config.inputs.values()):
             self._waiting.add(stream)
 
@@ -145,7 +154,9 @@ class Daemon:
                 stream.intake.release(self.clock.now())
             if not self.journal.pending.entries:
                 self.receiver.write(self.upkeep.tidy)
-            self.requests.answer()
+            if self._subscriptions.missing:
+                self.receiver.write(self._subscriptions.add_missing)
+        self.requests.answer()
         if not self.sink.outbox.full:
             self.publisher.release(now)
         self._sweep(now)
@@ -153,14 +164,19 @@ class Daemon:
         if now >= self._watchdog_due:
             self._watchdog_due = now + 1.0
             notify("WATCHDOG=1", f"STATUS={self.problem or f'forecasting {len(self.registry.streams)} streams'}")
-        self._board.daemon(self.source.connected, self.problem, self._totals())
-        if now >= self._report_due:
-            self._report_due = now + 1.0 + self.write_report() / 100_000
+        self._board.daemon(self.source.connected, self.problem, self._totals(), self.notices)
+        self._reporter.tick(now)
         self.turn()
 
     @property
     def problem(self) -> str | None:
         return self.receiver.disk_problem or self.source.problem or self.sink.problem or self.finder.problem
+
+    @property
+    def notices(self) -> list[str]:
+        """What an operator should know, though the daemon works."""
+        notices = [notice for link in self.links for notice in link.notices]
+        return [*dict.fromkeys(notices), *filter(None, [self.receiver.unmatched.notice])]
 
     def _sweep(self, now: float) -> None:
         """Look at every stream's status once a second, or less often if there are very many."""
@@ -168,7 +184,9 @@ class Daemon:
         period = min(max(len(streams) / 600, 1.0), 3.0) if len(streams) > 20 else 0.5
         if not self._unswept and now - self._sweep_began >= period - TICK / 2:
             self._unswept, self._sweep_began = list(streams.values()), now
-        self.statuses.disk_problem, self.statuses.deafness = self.receiver.disk_problem, self.source.deafness
+        self.statuses.disk_problem = self.receiver.disk_problem
+        self.statuses.reception_problem = self.source.reception_problem
+        self.statuses.unmatched = self.receiver.unmatched.notice
         left = len(streams) * max(0.0, 1 - (now - self._sweep_began + TICK) / period)
         deadline = time.monotonic() + TICK / 4  # an overloaded daemon keeps most of its time for readings
         while len(self._unswept) > left and time.monotonic() < deadline:
@@ -189,22 +207,27 @@ class Daemon:
 
     def _silence_is_real(self) -> bool:
         source = self.source
-        return self._ready() and not (source.inbox.messages or source.deafness or self.receiver.disk_problem)
+        return self._ready() and not (source.inbox.messages or source.reception_problem or self.receiver.disk_problem)
 
     def _totals(self) -> dict[str, int]:
         return {
             **self.counters,
             "messages_shed": self.source.inbox.shed,
+            "messages_refused": sum(link.outbox.refusals.count for link in self.links),
             "predictions": self.publisher.published,
             "connections": self.source.connections,
         }
 
-    def write_report(self) -> int:
-        statuses = list(self.statuses.latest.values())
-        report = Report(time.time(), self.source.connected, self.problem, self._totals(), statuses)
-        with suppress(OSError):
-            return write_report(self.config.state.dir, report)
-        return 0
+    def report(self) -> Report:
+        return Report(
+            written=time.time(),
+            connected=self.source.connected,
+            problem=self.problem,
+            counters=self._totals(),
+            streams=list(self.statuses.latest.values()),
+            notices=self.notices,
+            message_rate=self.source.inbox.live_rate.usual,
+        )
 
     async def finish(self) -> None:
         """Store what has come, publish what there is time for, say `offline`, and save."""
@@ -224,7 +247,7 @@ class Daemon:
         for stream in self.registry.streams.values():
             if stream.in_thread:
                 stream.retire()  # what it brings back is made again at the next start
-        self.write_report()
+        self._reporter.write()
         self.receiver.write(lambda: self.upkeep.finish(4.0))
 
     async def _until(self, condition: Callable[[], bool], seconds: float) -> None:

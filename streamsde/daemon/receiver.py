@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Callable
 
 from streamsde.daemon.logs import log
-from streamsde.daemon.mqtt.inbox import Message
+from streamsde.daemon.mqtt.inbox import Message, OversizedMessage
 from streamsde.daemon.mqtt.link import Link
 from streamsde.daemon.mqtt.topics import captures
 from streamsde.daemon.streams.finder import StreamFinder
 from streamsde.daemon.streams.routing import Router
+from streamsde.daemon.streams.unmatched import UnmatchedTopics
 from streamsde.store.database import is_damage
 from streamsde.store.journal import Journal
 
@@ -33,6 +34,7 @@ class Receiver:
         self._link, self._journal, self._router, self._finder = link, journal, router, finder
         self._counters, self._on_stored = counters, on_stored
         self.handlers: dict[str, Callable[[Message], None]] = {}  # by filter, for messages that feed no stream
+        self.unmatched = UnmatchedTopics()
         self.accepting = True  # a daemon that is stopping leaves messages to the broker
         self.disk_problem: str | None = None
         self.unacknowledged: list[tuple[int, int]] = []
@@ -74,14 +76,25 @@ class Receiver:
                 for stream, signals in self._router.listeners(message.topic):
                     stream.intake.count_redelivery(signals, message)
                 return
-        self._finder.hear(message)
-        listeners = self._router.listeners(message.topic)
+        copies = self._link.copies
+        if copies.is_needed and not message.retained and copies.is_copy(message.topic, message.data):
+            return
+        if not self._router.is_availability(message.topic):
+            self._finder.hear(message)
+        if not (listeners := self._router.listeners(message.topic)):
+            self._take_unread(message)
         for stream, signals in listeners:
             stream.intake.take(signals, message)
-        if not listeners:
-            for pattern, handler in self.handlers.items():
-                if captures(pattern, message.topic) is not None:
-                    handler(message)
+
+    def _take_unread(self, message: Message) -> None:
+        """A message that no stream reads."""
+        if type(message) is OversizedMessage:
+            log.warning("passed over a message on %.200s: %s", message.topic, message.problem)
+        for pattern, handler in self.handlers.items():
+            if captures(pattern, message.topic) is not None:
+                handler(message)
+        if not self._link.has_subscribed_to(message.topic):
+            self.unmatched.note(message.topic)
 
     def _commit(self) -> None:
         for grown in self._journal.commit():

@@ -14,12 +14,13 @@ from streamsde.config.service import BrokerConfig
 from streamsde.daemon.core import TICK, Daemon
 from streamsde.daemon.logs import log
 from streamsde.daemon.streams.precompile import precompile
-from streamsde.daemon.streams.routing import subscriptions
+from streamsde.daemon.subscriptions import subscriptions
 from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError
-from streamsde.store.database import FILE, is_damage, locked, open_for_writing, set_aside
+from streamsde.store.database import FILE, is_damage, locked, set_aside
 from streamsde.store.history import History
+from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.requests import discard_requests
 from streamsde.store.shards import WHOLE, Shard
 from streamsde.web.board import Board

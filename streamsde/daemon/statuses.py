@@ -5,7 +5,7 @@ import random
 import time
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import structs
@@ -26,6 +26,7 @@ _DESCRIPTIONS = 30  # of models, in a second
 _BEHIND = 10.0  # seconds of unlearned readings at which a stream is degraded
 _GRACE = 5.0  # seconds for which a stream that is starting keeps its retained status
 _ALARMS = ("stale", "fault")
+_ABRIDGED: tuple[dict[str, Any], ...] = {"model": {}}, {"forecasts": []}, {"reason": ""}
 _encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
 
 
@@ -34,7 +35,9 @@ class Statuses:
         self._prefix, self._outbox, self._board = prefix, outbox, board
         self.latest = {status.stream: status for status in earlier}
         self.disk_problem: str | None = None
-        self.deafness: str | None = None  # why readings may not be reaching the daemon
+        self.reception_problem: str | None = None  # why readings may not be reaching the daemon
+        self.unmatched: str | None = None  # tells of the topics that came and were for no stream
+        self._shown: dict[str, bytes] = {}
         self._sent: dict[str, bytes] = {}
         self._described: dict[str, tuple[object, int, float]] = {}  # estimator, seq, and when to renew
         self._added: dict[str, float] = {}
@@ -42,12 +45,14 @@ class Statuses:
     def add(self, stream: RunningStream, now: float) -> None:
         self._added[stream.name] = now
         for output, sensor in stream.config.sensors().items():
+            self._described.pop(stream.channels[output], None)
             self._board.describe(stream.channels[output], sensor.unit, sensor.thresholds, not stream.config.horizons)
 
     def keep_only(self, streams: Iterable[RunningStream]) -> None:
         """Withdraw the retained status of every other channel."""
         for name in self.latest.keys() - {name for stream in streams for name in stream.channels.values()}:
             del self.latest[name]
+            self._shown.pop(name, None)
             self._sent.pop(name, None)
             self._described.pop(name, None)
             self._outbox.put(f"{self._prefix}/{name}/status", b"", retain=True)
@@ -61,7 +66,6 @@ class Statuses:
         runner = stream.runner
         starting = not stream.failure and (runner is None or runner.recovering or _yet_to_begin(runner, stream))
         for output, name in stream.channels.items():
-            before = self.latest.get(name)
             try:
                 status = self._starting(stream, name) if starting else self._status(stream, output, name, now)
                 encoded = _encode(status)
@@ -69,19 +73,30 @@ class Statuses:
                 self._described.pop(name, None)
                 status = self._with(stream, name, "fault", describe_failure(error))
                 encoded = _encode(status)
-            if encoded == self._sent.get(name):
-                continue
-            self.latest[name] = status
-            self._board.status(status)
-            was = before.status if before else None
-            if status.status in _ALARMS and status.status != was:
-                log.warning("%s: %s: %s", name, status.status, status.reason)
-            elif was in _ALARMS and status.status not in _ALARMS and not starting:
-                log.info("%s: readings are usable again", name)
+            if encoded != self._shown.get(name):
+                self._shown[name] = encoded
+                self._show(status, starting)
             quiet = starting and 0 <= now - self._added[stream.name] < _GRACE
-            if connected and not quiet and len(self._outbox.waiting) < 2 * ROOM:
+            if encoded != self._sent.get(name) and connected and not quiet and len(self._outbox.waiting) < 2 * ROOM:
                 self._sent[name] = encoded
-                self._outbox.put(f"{self._prefix}/{name}/status", encoded, retain=True)
+                self._publish(status, encoded)
+
+    def _show(self, status: Status, starting: bool) -> None:
+        was = before.status if (before := self.latest.get(status.stream)) else None
+        self.latest[status.stream] = status
+        self._board.status(status)
+        if status.status in _ALARMS and status.status != was:
+            log.warning("%s: %s: %s", status.stream, status.status, status.reason)
+        elif was in _ALARMS and status.status not in _ALARMS and not starting:
+            log.info("%s: readings are usable again", status.stream)
+
+    def _publish(self, status: Status, encoded: bytes) -> None:
+        """A status that is too large for the broker goes without its details, since a dead sensor must be told of."""
+        topic, outbox = f"{self._prefix}/{status.stream}/status", self._outbox
+        for omitted in _ABRIDGED if outbox.is_restricted else ():
+            if not outbox.may_send(topic, encoded):
+                encoded = _encode(status := structs.replace(status, **omitted))
+        outbox.put(topic, encoded, retain=True)
 
     def _starting(self, stream: RunningStream, name: str) -> Status:
         if stream.runner:
@@ -123,8 +138,10 @@ class Statuses:
         """Say why a stream has heard nothing usable."""
         if status.status == "stale" or math.isnan(status.time):
             signal = next(signal for signal in stream.intake.signals if signal.name == output and not signal.is_input)
-            if cause := self.deafness or signal.why_silent():
+            if cause := self.reception_problem or signal.why_silent():
                 status.reason += f"; {cause}"
+            if self.unmatched and not signal.heard:
+                status.reason += f"; {self.unmatched}"
         return status
 
     def _with(self, stream: RunningStream, name: str, health: Health, reason: str) -> Status:

@@ -40,6 +40,11 @@ def check_topic(topic: str) -> None:
     levels = topic.split("/")
     if "#" in levels[:-1] or any(len(level) > 1 and ("+" in level or "#" in level) for level in levels):
         raise UsageError(f"in {topic!r}, a wildcard must be a whole level, and # the last, as in lab/+/temp or lab/#")
+    if levels[0] in ("$share", "$queue") and len(levels) > 1:
+        raise UsageError(
+            f"{topic!r} is a shared subscription, which gives each subscriber only some of a sensor's readings; "
+            "name the plain topic, and use --workers or --shard to share the streams"
+        )
     if "\0" in topic or len(topic.encode(errors="replace")) > 65535:
         raise UsageError("a topic holds at most 65,535 bytes, and no null character")
 

@@ -190,9 +190,3 @@ def client_id(db: sqlite3.Connection, folder: Path) -> str:
             name = f"streamsde-{secrets.token_hex(6)}"
         set_meta(db, "client", [name, *here])
     return str(name)
-
-
-def open_for_writing(folder: Path) -> sqlite3.Connection:
-    from streamsde.store.migration import folder as migration
-
-    return migration.open_for_writing(folder)

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from streamsde.errors import StreamsdeError
-from streamsde.store.database import FILE, get_meta, open_for_writing, set_meta
+from streamsde.store.database import FILE, get_meta, set_meta
 from streamsde.store.journal import Journal, chunk_size
+from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.shards import COMMITTED, DRAFT, WHOLE, Shard, owner, shards_in
 from streamsde.store.status_file import Report, read_report, write_report
 from streamsde.store.tables import CHUNKS, STREAM_TABLES, UNCLAIMED_INPUTS, UNCLAIMED_READINGS

@@ -14,7 +14,6 @@ from streamsde.errors import StreamsdeError, UsageError
 from streamsde.store.database import is_locked
 
 _FOLDER = "requests"
-_PATIENCE = 60.0  # seconds
 
 
 class _Request(msgspec.Struct):
@@ -32,25 +31,26 @@ class NotYet(Exception):
     """A handler cannot answer now, and is to be called again."""
 
 
-def ask(folder: Path, verb: str, /, **arguments: Any) -> Any:
+def ask(folder: Path, verb: str, /, patience: float = 60.0, **arguments: Any) -> Any:
     """The result of the daemon's handler for `verb`, or its error. `folder` is a shard's own; see `folder_of`."""
     request = folder / _FOLDER / f"{time.time_ns()}-{secrets.token_hex(4)}.request"
-    answer, deadline = request.with_suffix(".answer"), time.monotonic() + _PATIENCE
+    answer, deadline = request.with_suffix(".answer"), time.monotonic() + patience
     sent = False
     try:
         while not answer.exists():
             if not is_locked(folder):
                 raise StreamsdeError(f"the daemon is not running in the state folder {folder}")
             if time.monotonic() > deadline:
-                raise StreamsdeError(f"the daemon in {folder} has not answered for {_PATIENCE:.0f} s; see its log")
+                raise StreamsdeError(f"the daemon in {folder} has not answered for {patience:.0f} s; see its log")
             if not sent and request.parent.exists():  # a daemon that is starting has yet to make it
                 _write(request, _Request(verb, arguments))
                 sent = True
             time.sleep(0.02)
         reply = msgspec.msgpack.decode(answer.read_bytes(), type=_Answer)
     finally:
-        request.unlink(missing_ok=True)
-        answer.unlink(missing_ok=True)
+        for path in (request.with_suffix(".part"), request, answer):
+            with suppress(OSError):
+                path.unlink()
     if reply.error is not None:
         raise (UsageError if reply.is_misuse else StreamsdeError)(reply.error)
     return reply.result

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamsde.errors import StreamsdeError, UsageError
 from streamsde.store.database import FILE, back_up, check_backup_target
-from streamsde.store.status_file import Report, read_report
+from streamsde.store.status_file import Report, current_report
 
 DRAFT, COMMITTED = "resharding", "resharded"  # where a move builds its new folders, and where they wait once whole
 
@@ -131,17 +131,17 @@ def joint_report(state: Path) -> Report:
     """The reports of the shards that have a folder here, as one."""
     folders = folders_to_read(state)
     if len(folders) == 1:
-        return read_report(*folders.values())
+        return current_report(*folders.values())
     reports, problems = [], []
     for shard, folder in folders.items():
         try:
-            reports.append(report := read_report(folder))
+            reports.append(report := current_report(folder))
             problem = report.problem if report.running else "it is not running"
         except StreamsdeError:
             problem = "it has not started"
         problems += [f"shard {shard}: {problem}"] if problem else []
     if not reports:
-        return read_report(state)  # which says that there is none
+        return current_report(state)  # which says that there is none
     counters: Counter[str] = Counter()
     for report in reports:
         counters.update(report.counters)
@@ -152,4 +152,5 @@ def joint_report(state: Path) -> Report:
         counters=dict(counters),
         streams=[status for report in reports for status in report.streams],
         running=any(report.running for report in reports),
+        notices=list(dict.fromkeys(notice for report in reports for notice in report.notices)),
     )

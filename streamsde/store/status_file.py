@@ -1,15 +1,19 @@
 """The daemon's latest word on itself and its streams, for `streamsde status`."""
 
 import os
+import time
 from pathlib import Path
 
 import msgspec
 
+from streamsde.durations import format_duration
 from streamsde.engine.messages import Status
 from streamsde.errors import StreamsdeError
 from streamsde.store.database import is_locked
+from streamsde.store.requests import ask
 
 _FILE = "status"
+_PATIENCE = 5.0  # seconds for a running daemon to answer
 
 
 class Report(msgspec.Struct):
@@ -19,6 +23,8 @@ class Report(msgspec.Struct):
     counters: dict[str, int]
     streams: list[Status]
     running: bool = False
+    notices: list[str] = []  # what an operator should know, though the daemon works
+    message_rate: float = 0.0  # the usual number in a second, by which the next run knows the end of a backlog
 
 
 def write_report(folder: Path, report: Report) -> int:
@@ -33,7 +39,23 @@ def write_report(folder: Path, report: Report) -> int:
 def read_report(folder: Path) -> Report:
     try:
         report = msgspec.msgpack.decode((folder / _FILE).read_bytes(), type=Report)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
         raise StreamsdeError(f"there is no status in {folder}; has the daemon run with this state folder?") from None
-    report.running = is_locked(folder)
+    return report
+
+
+def current_report(folder: Path) -> Report:
+    """From the daemon itself if it runs. If it gives no answer, no stream passes for healthy on its old word."""
+    try:
+        report = msgspec.convert(ask(folder, "status", patience=_PATIENCE), Report)
+    except (StreamsdeError, OSError) as error:
+        report = read_report(folder)
+        if not is_locked(folder):
+            return report
+        cause = f"cannot be asked ({error.strerror})" if isinstance(error, OSError) else "does not answer"
+        age = format_duration(max(0, round(time.time() - report.written)))
+        report.connected, report.problem = False, f"it {cause}, so there is no telling how it is; is its disk full?"
+        for status in report.streams:
+            status.status, status.reason = "stale", f"not known; {age} ago it was {status.status}"
+    report.running = True
     return report

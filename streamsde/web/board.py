@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -68,6 +68,7 @@ class Board:
         self.earlier: dict[str, Past] = {}  # from the last run, for the streams that come back
         self.connected = False
         self.problem: str | None = None
+        self.notices: Sequence[str] = ()  # what an operator should know, though the daemon works
         self.counters: Mapping[str, int] = {}
         self._most_bytes = MOST_ROWS * ROW.size
         self._spacing = HORIZONS_KEPT / MOST_ROWS
@@ -101,9 +102,11 @@ class Board:
         self.panels.pop(name, None)
         self._share_rows()
 
-    def daemon(self, connected: bool, problem: str | None, counters: Mapping[str, int]) -> None:
+    def daemon(
+        self, connected: bool, problem: str | None, counters: Mapping[str, int], notices: Sequence[str] = ()
+    ) -> None:
         """The daemon's own state. Each counter only rises, and is exported as `streamsde_<name>_total`."""
-        self.connected, self.problem, self.counters = connected, problem, counters
+        self.connected, self.problem, self.counters, self.notices = connected, problem, counters, notices
 
     def _panel(self, name: str) -> Panel:
         if name not in self.panels:

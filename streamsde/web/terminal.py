@@ -26,7 +26,9 @@ def print_status(report: Report, units: Mapping[str, str | None], now: float) ->
     elif report.problem or not report.connected:
         console.print(_text(f"The daemon is running, with a problem: {report.problem or 'no broker'}", "bold yellow"))
     else:
-        console.print(_text(f"The daemon is running and connected. This is {age} old."))
+        console.print(_text("The daemon is running and connected."))
+    for notice in report.notices:
+        console.print(_text(f"Note: {notice}", "yellow"))
     statuses = sorted(report.streams, key=lambda status: urgency(status.stream, status.status))
     console.print("", _status_table(statuses, units, now) if statuses else "There are no streams.", sep="\n")
     notes = [Text.assemble(_text(s.stream, COLOURS[s.status]), ": ", _text(why)) for s in statuses if (why := _why(s))]

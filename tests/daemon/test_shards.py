@@ -17,7 +17,7 @@ from streamsde.cli import main
 from streamsde.config.file import load_config
 from streamsde.daemon.core import Daemon
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.streams.routing import subscriptions
+from streamsde.daemon.subscriptions import subscriptions
 from streamsde.errors import UsageError
 from streamsde.store.database import get_meta, locked, open_for_reading
 from streamsde.store.shards import all_shards, check_divided, folder_of, owner, shards_in
@@ -128,7 +128,7 @@ def test_a_shard_subscribes_to_its_own_streams_and_to_every_wildcard(fleet):
     fleet.path.write_text(TOML.replace('["lab/#"]', "[]"))
     for shard in all_shards(5):
         own = [topics for name, topics in {"tank": ["lab/tank", "pump"], "oven": ["oven"]}.items() if shard.owns(name)]
-        assert subscriptions(load_config(fleet.path), shard) == {"lab/doors/+"}.union(*own)
+        assert {each.pattern for each in subscriptions(load_config(fleet.path), shard)} == {"lab/doors/+"}.union(*own)
 
 
 async def test_shards_publish_exactly_what_one_daemon_would(fleet, alone):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
 from streamsde.daemon.mqtt.outbox import ROOM
-from streamsde.daemon.mqtt.topics import captures, fill, without_overlap
+from streamsde.daemon.mqtt.topics import broadest, captures, fill, overlapping
 from streamsde.errors import UsageError
 
 LAB = '[discovery]\ntopics = ["#"]\n'
@@ -151,11 +151,12 @@ filters = st.tuples(st.lists(st.sampled_from("ab+"), max_size=3), st.sampled_fro
 
 
 @given(st.lists(filters, max_size=5))
-def test_each_wanted_topic_is_subscribed_to_exactly_once(patterns):
-    subscribed = without_overlap(patterns)
+def test_the_subscriptions_match_what_is_wanted_and_no_more(patterns):
+    subscribed = broadest(patterns)
     for topic in TOPICS:
-        copies = sum(topic_matches_sub(pattern, topic) for pattern in subscribed)
-        assert any(topic_matches_sub(pattern, topic) for pattern in patterns) <= copies <= 1
+        matching = [pattern for pattern in subscribed if topic_matches_sub(pattern, topic)]
+        assert bool(matching) == any(topic_matches_sub(pattern, topic) for pattern in patterns)
+        assert len(matching) < 2 or set(matching) <= set(overlapping(subscribed))
         for pattern in patterns:
             captured = captures(pattern, topic)
             assert (captured is not None) == topic_matches_sub(pattern, topic)

@@ -14,7 +14,7 @@ from streamsde.daemon.home_assistant.device import Device
 from streamsde.daemon.mqtt.outbox import Outbox
 from streamsde.engine.messages import Crossing, Forecast, Prediction, Status
 from streamsde.engine.options import Options, Threshold
-from streamsde.store.database import open_for_writing
+from streamsde.store.migration.folder import open_for_writing
 from streamsde.web.board import Board
 
 STATUS = Status("s0", "ok", "fine", 100.0, 1.0, 1.0, 0.95, 0.95, 0.1, 0.1, [], {}, {})

@@ -9,13 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamsde.engine.alarms.events import Event
-from streamsde.store.database import open_for_writing, transaction
+from streamsde.store.database import transaction
 from streamsde.store.history import Action, History, Mark
 from streamsde.store.history.catalog import Description
 from streamsde.store.history.compression import compress, decompress
 from streamsde.store.history.events import add_events
 from streamsde.store.history.unarchived import marks_of
 from streamsde.store.history.writing import editing, shrink, stored_bytes
+from streamsde.store.migration.folder import open_for_writing
 
 T0 = 1_767_000_000.0
 DAY = 86_400

@@ -12,8 +12,9 @@ from streamsde.config.file import config_from_table
 from streamsde.daemon.core import Daemon
 from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.link import Link
-from streamsde.store.database import open_for_reading, open_for_writing
+from streamsde.store.database import open_for_reading
 from streamsde.store.export import export
+from streamsde.store.migration.folder import open_for_writing
 from streamsde.web.board import Board
 
 T0 = 1_767_000_000.0
@@ -21,7 +22,7 @@ T0 = 1_767_000_000.0
 
 class Unplugged(Link):
     connected = live = True
-    problem = deafness = None
+    problem = reception_problem = None
 
     def __init__(self, *arguments):
         super().__init__(*arguments)

@@ -44,6 +44,7 @@ def _tls(config: BrokerConfig) -> ssl.SSLContext:
     key = "ca_file"
     try:
         context = ssl.create_default_context(cafile=config.ca_file)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13's default refuses a CA made by Mosquitto's manual
         if config.cert_file:
             key = "cert_file and key_file"
             context.load_cert_chain(config.cert_file, config.key_file, password="")

@@ -1,14 +1,37 @@
 """A broker of our own, on loopback, for the demo and for a machine that has none."""
 
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from iotcore import Broker
 
+from streamsde.daemon.logs import log
 from streamsde.errors import StreamsdeError
 
-_MAX_PACKET = 1 << 26
+_WATCH = 0.5  # seconds between looks at the broker's process
+
+# For rumqttd. It keeps each filter's last segments of messages, delivered or not; by default a gigabyte.
+_CONFIG = """
+id = 0
+[router]
+max_connections = 10_000
+max_outgoing_packet_count = 200
+max_segment_size = 8_000_000
+max_segment_count = 3
+[v4.1]
+name = "embedded"
+listen = "127.0.0.1:{port}"
+next_connection_delay_ms = 1
+[v4.1.connections]
+connection_timeout_ms = 60_000
+max_payload_size = 67_108_864
+max_inflight_count = 100
+dynamic_filters = true
+"""
 
 
 @contextmanager
@@ -18,8 +41,36 @@ def embedded_broker(port: int | None = None) -> Iterator[str]:
         free = free_port(1883) if port is None else _probed(port)
     except OSError as error:
         raise StreamsdeError(f"the embedded broker cannot listen on port {port}: {error.strerror}") from error
-    with Broker(port=free, listen="127.0.0.1", max_payload_size=_MAX_PACKET):
+    broker, done = _start(free), threading.Event()
+
+    def keep_running() -> None:
+        nonlocal broker
+        while not done.wait(_WATCH):
+            if not broker.is_running:
+                log.error("the embedded broker has ended, and is started again")
+                broker.stop()
+                try:
+                    broker = _start(free)
+                except StreamsdeError as error:
+                    log.error("%s", error)
+
+    watcher = threading.Thread(target=keep_running, daemon=True)
+    watcher.start()
+    try:
         yield f"mqtt://127.0.0.1:{free}"
+    finally:
+        done.set()
+        watcher.join()
+        broker.stop()
+
+
+def _start(port: int) -> Broker:
+    try:
+        with TemporaryDirectory() as folder:
+            (config := Path(folder, "broker.toml")).write_text(_CONFIG.format(port=port))
+            return Broker(config_path=str(config)).start(timeout=60.0)
+    except (OSError, RuntimeError) as error:
+        raise StreamsdeError(f"the embedded broker cannot start on port {port}: {error}") from error
 
 
 def free_port(preferred: int = 0) -> int:

@@ -8,7 +8,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import MQTTProtocolVersion
@@ -17,12 +16,16 @@ from streamsde.config.service import BrokerConfig
 from streamsde.daemon.clock import Clock
 from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.client import explain, new_client
-from streamsde.daemon.mqtt.connection import Connection
-from streamsde.daemon.mqtt.inbox import Backlog, Inbox, Message
+from streamsde.daemon.mqtt.connection import Connection, Will
+from streamsde.daemon.mqtt.copies import CopyFilter
+from streamsde.daemon.mqtt.inbox import Inbox, Message
 from streamsde.daemon.mqtt.outbox import Outbox
+from streamsde.daemon.mqtt.subscriber import Subscription
+from streamsde.daemon.mqtt.topics import captures, is_filter
 from streamsde.daemon.threads import in_thread
 
 _VERSIONS = {"auto": (mqtt.MQTTv5, mqtt.MQTTv311), "5": (mqtt.MQTTv5,), "3.1.1": (mqtt.MQTTv311,)}
+_WILLS = (1, True), (0, True), (1, False), (0, False)  # QoS and retain, of which a broker may allow less
 _PAUSES = 0.1, 5.0  # the first and the longest between attempts, in seconds
 _STEADY = 10.0  # seconds after which a connection has proved itself
 _BEAT = 0.2  # seconds
@@ -39,11 +42,13 @@ class Link:
         self._clock, self._wake = clock, wake
         self.inbox, self.outbox = Inbox(), Outbox()
         self.on_connect: list[Callable[[bool], None]] = []  # told whether the broker resumed the session
-        self.as_published: set[str] = set()  # filters on which MQTT 5 shows a live message's retain flag too
+        self.copies = CopyFilter(())
         self.connections = 0
         self.online = False
-        self._wanted: set[str] = set()
+        self._wanted: set[Subscription] = set()
         self._unwanted: set[str] = set()
+        self._patterns: set[str] = set()  # of both
+        self._filters: list[str] = []  # those with wildcards
         self._failure = f"not yet connected to {config.address()}"
         self._connection: Connection | None = None
         self._socket: socket.socket | None = None
@@ -61,21 +66,26 @@ class Link:
     def live(self) -> bool:
         """Whether it is subscribed, and past what the broker had queued."""
         connection = self._connection
-        return self._greeted and connection is not None and not (connection.requests or connection.backlog.draining)
+        return (
+            self._greeted and connection is not None and not (connection.subscriber.busy or connection.backlog.draining)
+        )
 
     @property
     def problem(self) -> str | None:
         if not (self._greeted and self._connection):
             return self._failure
-        refused, when = self._connection.refused_publish
-        return refused if refused and time.monotonic() - when < 60 else self.deafness
+        return self.outbox.refusals.problem or self.reception_problem
 
     @property
-    def deafness(self) -> str | None:
+    def reception_problem(self) -> str | None:
         """Why messages may not be reaching us."""
         if self._greeted and self._connection:
-            return next(iter(list(self._connection.refused.values())), None)
+            return next(iter(list(self._connection.subscriber.refused.values())), None)
         return self._failure
+
+    @property
+    def notices(self) -> list[str]:
+        return self._connection.notices() if self._greeted and self._connection else []
 
     @property
     def wide(self) -> bool:
@@ -88,14 +98,11 @@ class Link:
         try:
             while True:
                 began, before = time.monotonic(), self.connections
-                for version in _VERSIONS[self._config.protocol]:
-                    cause, try_older = await self._attempt(version)
-                    if not try_older:
-                        break
-                if time.monotonic() - began > _STEADY and self.connections > before:
+                cause, under_suspicion = await self._connect()
+                if under_suspicion or (time.monotonic() - began > _STEADY and self.connections > before):
                     pause, brief = _PAUSES[0], 0
                 brief = brief + 1 if self.connections > before else 0
-                if brief >= 3:
+                if brief >= 3 and not under_suspicion:
                     cause += f"; is another client using the id {self._client_id}?"
                 verb = "lost the connection" if self.connections > before else "cannot connect"
                 if self._failure != (failure := f"{verb} to {self._config.address()}: {cause}"):
@@ -106,13 +113,27 @@ class Link:
         finally:
             done.set()
 
-    async def _attempt(self, version: MQTTProtocolVersion) -> tuple[str, bool]:
-        """Connect, and give the cause once that has failed or ended."""
-        try:
-            connection = Connection(self._config, version, self._client_id, self.inbox, self.outbox, self._clock)
-            watched = await in_thread(partial(connection.open, self._presence))
-        except Exception as error:
-            return explain(error), False
+    async def _connect(self) -> tuple[str, bool]:
+        """Log in as fully as the broker allows. Gives why that failed or ended, and whether a trial may have."""
+        for version in _VERSIONS[self._config.protocol]:
+            for qos, retain in _WILLS:
+                try:
+                    connection = self._new_connection(version, Will(self._presence, qos, retain))
+                    watched = await in_thread(connection.open)
+                except Exception as error:
+                    return explain(error), False
+                await self._serve(connection, watched)
+                if connection.try_another != "will":
+                    break
+            if connection.try_another != "version":
+                break
+        return connection.ended, connection.under_suspicion
+
+    def _new_connection(self, version: MQTTProtocolVersion, will: Will) -> Connection:
+        return Connection(self._config, version, self._client_id, will, self.inbox, self.outbox, self._clock)
+
+    async def _serve(self, connection: Connection, watched: socket.socket) -> None:
+        """Until the connection has ended."""
         self.inbox.overflowed = False
         self._connection, self._socket = connection, watched
         self._ended.clear()
@@ -131,7 +152,6 @@ class Link:
                 if own := connection.wire.socket():
                     own.close()
                 self.outbox.take_back()
-        return connection.ended, connection.wrong_version
 
     def _receive(self) -> None:
         if connection := self._connection:
@@ -147,13 +167,15 @@ class Link:
         self.connections += 1
         version = "5" if connection.v5 else "3.1.1"
         log.info("connected to %s as %s, with MQTT %s", self._config.address(), self._client_id, version)
-        connection.subscribe(self._wanted, self._unwanted if connection.resumed else (), self.as_published)
+        connection.subscriber.change(self._wanted, self._unwanted if connection.resumed else ())
         for listener in self.on_connect:
             listener(connection.resumed)
 
     def beat(self) -> None:
         """Call this several times a second."""
         self._beat = time.monotonic()
+        self.inbox.live_rate.note(self.inbox.count, self.live)
+        self.outbox.refusals.review()
         if connection := self._connection:
             self._receive()  # TLS may hold bytes that the socket does not show
             with self._lock:
@@ -189,10 +211,10 @@ class Link:
             if caught_up and not self.inbox.messages and not connection.ended:
                 if self.inbox.overflowed:
                     self.reconnect("to receive again what there was no room for")
-                elif connection.backlog.ping_due:
-                    connection.backlog.begin_round_trip()
-                    connection.wire.ping()
+                elif connection.backlog.draining:
+                    connection.probe_backlog()
             connection.send()
+            self.outbox.keep_promises()
             if connection.ended:
                 self._ended.set()
             elif self._writing != bool(connection.wire.unsent):
@@ -202,17 +224,28 @@ class Link:
                 else:
                     self._loop.remove_writer(self._socket)
 
-    def subscribe(self, wanted: set[str], earlier: set[str]) -> None:
-        """Make these the subscriptions, and get their retained messages. The session may still hold `earlier` ones."""
+    def subscribe(self, wanted: set[Subscription], earlier: set[str], renew: bool = True) -> None:
+        """Make these the subscriptions. The session may still hold `earlier` ones.
+
+        With `renew`, those that stand are asked for again, which brings their retained messages.
+        """
+        patterns = {each.pattern for each in wanted}
         with self._lock:
             if self._greeted and self._connection:
-                self._connection.subscribe(wanted, self._wanted - wanted, self.as_published)
-            self._wanted, self._unwanted = wanted, earlier - wanted
+                dropped = {each.pattern for each in self._wanted} - patterns
+                self._connection.subscriber.change(wanted if renew else wanted - self._wanted, dropped)
+            self._wanted, self._unwanted, self.copies = wanted, earlier - patterns, CopyFilter(patterns)
+            self._patterns = patterns | earlier
+            self._filters = list(filter(is_filter, self._patterns))
+
+    def has_subscribed_to(self, topic: str) -> bool:
+        """Whether a topic matches a subscription, or one that the session may still hold."""
+        return topic in self._patterns or any(captures(pattern, topic) is not None for pattern in self._filters)
 
     def expect_backlog(self) -> None:
         """Acknowledgements were held up, so the broker may have queued messages."""
         if self._connection and self._connection.accepted:
-            self._connection.backlog = Backlog(resumed=True)
+            self._connection.expect_backlog()
 
     def announce(self, online: bool) -> None:
         self.online = online

@@ -1,4 +1,4 @@
-"""Topic filters: matching them, filling their wildcards, and subscribing to each topic only once."""
+"""Topic filters: matching them, filling their wildcards, and how they overlap."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -32,17 +32,29 @@ def fill(pattern: str, captured: Sequence[str]) -> str:
     return filled.removesuffix("/#") if "#" in captured else filled
 
 
-def without_overlap(patterns: Iterable[str]) -> set[str]:
-    """Filters that cover the same topics, and each only once: a broker may send a copy for every match."""
+def broadest(patterns: Iterable[str]) -> set[str]:
+    """The filters that no other one includes."""
     wanted = set(patterns)
-    filters: set[str] = set()
-    for pattern in sorted(filter(is_filter, wanted)):
-        while other := next((other for other in sorted(filters) if _overlap(pattern, other)), None):
-            filters.remove(other)
-            pattern = _cover(pattern, other)
-        filters.add(pattern)
-    exact = (topic for topic in wanted if not is_filter(topic))
-    return filters | {topic for topic in exact if all(captures(pattern, topic) is None for pattern in filters)}
+    filters = list(filter(is_filter, wanted))
+    return {each for each in wanted if not any(other != each and includes(other, each) for other in filters)}
+
+
+def includes(outer: str, inner: str) -> bool:
+    """Whether one filter matches every topic that another does."""
+    if inner.startswith("$") and outer[0] in "+#":
+        return False
+    for wide, narrow in zip_longest(outer.split("/"), inner.split("/")):
+        if wide == "#":
+            return True
+        if narrow in ("#", None) or wide not in ("+", narrow):
+            return False
+    return True
+
+
+def overlapping(patterns: Iterable[str]) -> list[str]:
+    """Those of the broadest filters that share a topic with another."""
+    filters = list(filter(is_filter, patterns))
+    return [each for each in filters if any(other != each and _overlap(each, other) for other in filters)]
 
 
 def _overlap(one: str, other: str) -> bool:
@@ -54,13 +66,3 @@ def _overlap(one: str, other: str) -> bool:
         if None in pair or (pair[0] != pair[1] and "+" not in pair):
             return False
     return True
-
-
-def _cover(one: str, other: str) -> str:
-    """The narrowest filter that matches all that two overlapping ones do."""
-    levels: list[str] = []
-    for pair in zip_longest(one.split("/"), other.split("/")):
-        if "#" in pair:
-            return "/".join([*levels, "#"])
-        levels.append("+" if "+" in pair else pair[0])
-    return "/".join(levels)

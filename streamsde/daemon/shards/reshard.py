@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from streamsde.config.file import Config
-from streamsde.daemon.mqtt.topics import without_overlap
 from streamsde.daemon.shards import sessions
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.streams.routing import subscriptions
+from streamsde.daemon.subscriptions import subscriptions
 from streamsde.errors import StreamsdeError
 from streamsde.store import move
-from streamsde.store.database import FILE, get_meta, is_locked, locked, open_for_writing
+from streamsde.store.database import FILE, get_meta, is_locked, locked
+from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.shards import (
     COMMITTED,
     DRAFT,
@@ -112,5 +112,5 @@ def _meta(config: Config, old: Databases, shard: Shard, client_id: str) -> dict[
     prefix = f"{config.publish.prefix}/"
     return {
         "home_assistant": {key: entry for key, entry in ledger.items() if shard.owns(entry[0].removeprefix(prefix))},
-        "subscriptions": sorted(without_overlap(subscriptions(config, shard))),
+        "subscriptions": sorted(each.pattern for each in subscriptions(config, shard)),
     } | ({} if config.broker.client_id else {"client": [client_id]})

@@ -17,10 +17,9 @@ from streamsde.daemon.core import Daemon
 from streamsde.daemon.mqtt.client import PATIENCE, connected_client
 from streamsde.daemon.mqtt.link import Link
 from streamsde.daemon.mqtt.listen import listen
-from streamsde.daemon.mqtt.topics import without_overlap
 from streamsde.daemon.names import presence_topic, publishing_id
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.streams.routing import subscriptions
+from streamsde.daemon.subscriptions import subscriptions
 from streamsde.errors import StreamsdeError
 from streamsde.ingest.payload import Payload
 from streamsde.store.shards import Shard
@@ -81,7 +80,7 @@ def _storing(config: Config, shard: Shard, db: sqlite3.Connection, name: str) ->
 def _subscribing(config: Config, shard: Shard, name: str) -> Link:
     """It acknowledges nothing, so the broker keeps all for the shard."""
     link = Link(config.broker, name, presence_topic(config, name), Clock(), lambda: None)
-    link.subscribe(without_overlap(subscriptions(config, shard)), set())
+    link.subscribe(subscriptions(config, shard), set())
     return link
 
 

@@ -74,7 +74,8 @@ class _Supervisor(Service):
             workers = self._workers
             troubled = [f"worker {worker.shard.number}: {worker.problem}" for worker in workers if worker.problem]
             problem = troubled[0] + (f" (and {len(troubled) - 1} more)" if troubled[1:] else "") if troubled else None
-            self._board.daemon(all(worker.connected for worker in workers), problem, self._counters)
+            notices = list(dict.fromkeys(notice for worker in workers for notice in worker.notices))
+            self._board.daemon(all(worker.connected for worker in workers), problem, self._counters, notices)
             if not self.started and all(worker.has_started for worker in workers):
                 self.started = True
                 notify("READY=1")
@@ -89,6 +90,7 @@ class _Child:
         self.shard, self._logs, self._board, self._counters = shard, logs, board, counters
         self.has_started = self.connected = False
         self.problem: str | None = "it is starting"
+        self.notices: list[str] = []
         self._orders = b""
         self._writer: asyncio.StreamWriter | None = None
         self._channels: set[str] = set()
@@ -158,6 +160,7 @@ class _Child:
     def _show(self, update: Update) -> None:
         board = self._board
         self.has_started, self.connected, self.problem = True, update.connected, update.problem
+        self.notices = update.notices
         if update.panels is not None:
             for name in self._channels - update.panels.keys():
                 board.remove(name)

@@ -44,6 +44,7 @@ class Update(Struct, array_like=True):
     connected: bool
     problem: str | None
     counters: dict[str, int]
+    notices: list[str]
 
 
 class Relay(Board):
@@ -80,7 +81,7 @@ class Relay(Board):
         self._described = False
         self._statuses.clear()
         self._predictions.clear()
-        return Update(panels, statuses, predictions, self.connected, self.problem, dict(self.counters))
+        return Update(panels, statuses, predictions, self.connected, self.problem, dict(self.counters), [*self.notices])
 
 
 class _Worker:

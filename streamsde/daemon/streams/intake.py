@@ -89,10 +89,13 @@ class Intake:
                     self._journal.append(Dropped(payload.arrival, signal.name, "duplicate", count))
 
     def _read(self, signal: Signal, payload: Payload) -> list[Reading]:
-        reader, signal.heard = signal.reader, True
+        reader = signal.reader
+        is_report = payload.topic not in reader.availability.topics or payload.topic in reader.topics
+        signal.heard |= is_report
         try:
             readings = reader.read(payload)
-            signal.trouble = "" if readings else payload
+            if is_report:
+                signal.trouble = "" if readings else payload
         except Exception as error:  # a plugin's fault must stay with its own streams
             malformed = error if isinstance(error, Malformed) else Malformed(f"reading it failed: {error!r:.200}")
             readings, signal.trouble = list(malformed.rest), str(malformed)

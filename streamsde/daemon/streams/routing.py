@@ -1,17 +1,13 @@
-"""Which topics to subscribe to, and which running streams each message is for."""
+"""Which running streams each message is for."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from streamsde.config.file import Config
 from streamsde.daemon.mqtt.topics import captures, is_filter
 from streamsde.daemon.names import is_own
-from streamsde.daemon.streams.intake import Signal, signals_of
+from streamsde.daemon.streams.intake import Signal
 from streamsde.daemon.streams.running import RunningStream
-from streamsde.daemon.streams.templates import is_template
-from streamsde.errors import UsageError
-from streamsde.store.shards import WHOLE, Shard
 
 Listeners: TypeAlias = list[tuple[RunningStream, list[Signal]]]
 
@@ -28,14 +24,20 @@ class Router:
         self._exact: dict[str, list[tuple[RunningStream, Signal]]] = defaultdict(list)
         self._filters: dict[str, list[tuple[RunningStream, Signal]]] = defaultdict(list)
         self._routes: dict[str, Listeners] = {}
+        self._availability: set[str] = set()
         for stream in streams:
             self.add(stream)
 
     def add(self, stream: RunningStream) -> None:
         for signal in stream.intake.signals:
-            for topic in signal.reader.topics:
+            for topic in (*signal.reader.topics, *signal.reader.availability.topics):
                 (self._filters if is_filter(topic) else self._exact)[topic].append((stream, signal))
+            self._availability.update(set(signal.reader.availability.topics).difference(signal.reader.topics))
         self._routes.clear()
+
+    def is_availability(self, topic: str) -> bool:
+        """Whether a running stream's device says there that it is online or offline."""
+        return topic in self._availability
 
     def listeners(self, topic: str) -> Listeners:
         """The streams that read a topic, each with its signals on that topic, inputs first."""
@@ -56,19 +58,3 @@ class Router:
         for stream, signal in sorted(dict.fromkeys(pairs), key=lambda pair: not pair[1].is_input):
             signals.setdefault(stream, []).append(signal)
         return list(signals.items())
-
-
-def subscriptions(config: Config, shard: Shard = WHOLE) -> set[str]:
-    """The filters that a shard needs. Raises `UsageError` for a stream that could never hear anything."""
-    patterns = set(config.discovery.topics)
-    for name, stream in config.streams.items():
-        try:
-            signals = signals_of(stream)
-        except UsageError as error:
-            raise UsageError(f"streams.{name}: {error}") from error
-        for signal in signals:
-            if is_own(signal.reader.source.topic, config.publish.prefix):
-                raise UsageError(f"streams.{name}: {signal.reader.source.topic} is the daemon's own output")
-            if is_template(stream) or shard.owns(name):
-                patterns.update(signal.reader.topics)
-    return patterns

@@ -53,7 +53,10 @@ def _wildcards(source: Source) -> int:
 
 def _filled(template: StreamConfig, captured: tuple[str, ...]) -> StreamConfig:
     def filled(source: AnySource) -> AnySource:
-        return structs.replace(source, topic=fill(source.topic, captured))
+        availability = source.availability
+        if isinstance(availability, str):
+            availability = fill(availability, captured)
+        return structs.replace(source, topic=fill(source.topic, captured), availability=availability)
 
     inputs = {name: filled(source) for name, source in template.inputs.items()}
     outputs = {name: filled(source) for name, source in template.outputs.items()}

@@ -1,0 +1,33 @@
+"""Keeps the status file, for when the daemon has ended. While it runs, `streamsde status` asks the daemon itself."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from streamsde.store.status_file import Report, write_report
+
+_LOOK = 5.0  # seconds between looks for a change of a status or of the problem
+_FIGURES = 600.0  # seconds after which other changes are written too, so that an idle daemon spares its disk
+_BYTES_PER_SECOND = 20_000  # at most, on average
+
+
+class Reporter:
+    def __init__(self, folder: Path, report: Callable[[], Report]) -> None:
+        self._folder, self._report = folder, report
+        self._headlines: object = None
+        self._due, self._written = 0.0, -math.inf
+
+    def tick(self, now: float) -> None:
+        if now < self._due:
+            return
+        self._due, report = now + _LOOK, self._report()
+        headlines = report.connected, report.problem, [(status.stream, status.status) for status in report.streams]
+        if headlines != self._headlines or now - self._written > _FIGURES:
+            self._headlines, self._written = headlines, now
+            self._due += self.write() / _BYTES_PER_SECOND
+
+    def write(self) -> int:
+        with suppress(OSError):
+            return write_report(self._folder, self._report())
+        return 0
