@@ -20,7 +20,7 @@ def at(t, v):
 
 async def test_each_reading_has_one_fate_and_the_export_holds_those_that_are_stored(bench):
     bench.start(TIMED + "range = [0, 10]")
-    for content in (at(1, 1), at(2, 2), at(2, 2), at(1.5, 3), at(3, None), at(4, 99), {"t": 5, "v": 4}, b"{", at(5, 5)):
+    for content in (at(1, 1), at(2, 2), at(2, 2), at(1.5, 3), at(3, None), at(4, 99), at(9e8, 4), b"{", at(5, 5)):
         bench.send("tank", content)
     bench.send("tank", {"battery": 3})
     fates = ("duplicate", "late", "missing", "out_of_range", "bad_time", "malformed")
@@ -40,7 +40,7 @@ async def test_replaying_an_export_gives_the_live_numbers(bench, tmp_path):
         if t % 7 == 0:
             bench.send("pump", at(t - 2.5, None if t % 49 == 0 else random.normal()), after=0)
         value = math.sin(t / 9) + 0.05 * random.normal()
-        odd = {50: at(t, None), 60: at(t - 9, value), 70: {"t": 12, "v": value}, 80: at(t, 50.0)}
+        odd = {50: at(t, None), 60: at(t - 9, value), 70: at(9e8, value), 80: at(t, 50.0)}
         bench.send("tank", odd.get(t, at(t, value)))
     live = await bench.predictions("tank")
     (tmp_path / "tank.csv").write_text(export_text(bench.state, "tank"))
@@ -178,13 +178,13 @@ async def test_a_change_that_came_while_the_daemon_was_away_is_not_papered_over(
     assert (await bench.predictions("tank"))[-1]["value"] == 7
 
 
-async def test_a_device_whose_clock_is_unset_is_counted_and_logged(bench, caplog):
+async def test_a_device_whose_clock_is_unset_is_learned_at_arrival(bench, caplog):
     bench.start(TIMED)
     for step, value in enumerate(np.random.default_rng(3).normal(20, 0.05, 600)):
         stamp = f"1970-01-01T00:00:{step - 300}5Z" if 300 <= step < 306 else bench.now + (step == 450) * 3.2e8
         bench.put("tank", {"t": stamp, "v": value}, after=10)
-    assert await bench.counts("tank") == {"learned": 593, "bad_time": 7}
-    assert sum("bad time" in line for line in caplog.messages) == 7
+    assert await bench.counts("tank") == {"learned": 599, "bad_time": 1}
+    assert sum("bad time" in line for line in caplog.messages) == 1
     assert all(T0 <= message["time"] <= bench.now for message in await bench.predictions("tank"))
 
 

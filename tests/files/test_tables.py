@@ -64,7 +64,7 @@ SPELLINGS = {
     "short header, many columns": "time\tTemp °C\n" + BODY.replace(",", "\t").replace("\n", "\t7" * 6 + "\n"),
     "brackets": CLEAN.replace("-3.25", "(3.25)"),
     "trailing minus": CLEAN.replace("-3.25", "3.25-"),
-    "json list": '[{"time":0,"Temp °C":21.5},\n{"time":10,"Temp °C":-3.25,"x":nan},\n{"time":20,"Temp °C":1021.75,}]',
+    "json list": '// log\n[{"time":0,"Temp °C":21.5},\n{"time":10,"Temp °C":-3.25},\n{"time":20,"Temp °C":1021.75,}]',
     "json lines": '{"time":0,"Temp °C":21.5}\n\n{"Temp °C":"-3.25","time":10}\n{"time":20,"Temp °C":1021.75}',
 }
 

@@ -37,6 +37,12 @@ def test_a_dialect_leaves_text_alone():
     assert read('{"id": "nan, True,]", "v": nan}', value="v", where="id == 'nan, True,]'") == [(None, None)]
 
 
+@pytest.mark.parametrize("text", ['{"v": 1 + 1}', '{"v": 012}', '{"v": 1 2}', '{"v": abs(1)}', '{"v": nan', "{1, 2}"])
+def test_a_dialect_is_never_evaluated_or_repaired(text):
+    with pytest.raises(Malformed, match="not valid JSON"):
+        read(text, value="v")
+
+
 def test_json_lines_are_a_batch():
     assert read(f'{{"t": {T}, "v": 1}}\n{{"t": {T + 1}, "v": 2}}\n', value="v", time="t") == [(T, 1), (T + 1, 2)]
 

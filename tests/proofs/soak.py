@@ -28,7 +28,7 @@ GARBAGE = {
     "missing": {"v": None},
     "malformed": {"v": "oops"},
     "out_of_range": {"v": 3276.7},
-    "bad_time": {"t": 12.0},
+    "bad_time": {"t": 9e9},
     "late": {"t": 1.6e9},
 }
 BATCH = 25

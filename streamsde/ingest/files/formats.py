@@ -10,7 +10,7 @@ from pathlib import Path
 
 from streamsde.errors import StreamsdeError, UsageError
 from streamsde.ingest.files.delimited import Delimited
-from streamsde.ingest.files.json_lines import JsonArray, JsonLines
+from streamsde.ingest.files.json_lines import JsonArray, JsonLines, is_remark
 from streamsde.ingest.files.selection import Selection
 from streamsde.ingest.files.table import HEAD_LINES, MAX_LINE, Lines, NoTable, Table, TextFile
 
@@ -56,9 +56,10 @@ def _text_table(text: Lines, selection: Selection, sheet: str | None = None) -> 
     filled = [line.strip() for line in head if line.strip()]
     if not filled:
         raise NoTable("it is empty")
-    if not filled[0].startswith("[{") and 2 * sum(line[0] == "{" and len(line) > 1 for line in filled) >= len(filled):
+    opening = next((line for line in filled if not is_remark(line)), "")
+    if not opening.startswith("[{") and 2 * sum(line[0] == "{" and len(line) > 1 for line in filled) >= len(filled):
         return JsonLines(text, head)
-    if filled[0] in ("[", "{") or filled[0].startswith("[{"):
+    if opening in ("[", "{") or opening.startswith("[{"):
         array = JsonArray(text)
         return JsonLines(array, list(islice(array.lines(), HEAD_LINES)))
     table = Delimited(text, head, selection.decimal)

@@ -44,7 +44,7 @@ class JsonArray:
         self.separator: str | None = None
         data = bytearray()
         for line in file.lines():
-            data += line.encode() + b"\n"
+            data += (b"" if is_remark(line) else line.encode()) + b"\n"
             if len(data) > MAX_BYTES:
                 raise StreamsdeError(f"it is one JSON document, over the limit of {MAX_BYTES >> 20} MiB; {_ADVICE}")
         self._items, problem = Payload("", bytes(data), 0).parsed(_JSON)
@@ -55,6 +55,11 @@ class JsonArray:
         for number, item in enumerate(self._items, 1):
             self.share_read = number / len(self._items)
             yield json.dumps(item)
+
+
+def is_remark(line: str) -> bool:
+    """A comment, or the fence of a block that was copied from Markdown."""
+    return line.lstrip().startswith(("#", "//", "```"))
 
 
 def _fields(line: str) -> dict[str, Any] | None:

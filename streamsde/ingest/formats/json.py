@@ -14,7 +14,9 @@ from streamsde.ingest.formats import Format
 from streamsde.ingest.limits import MAX_DEPTH, TOO_DEEP, check_depth, check_size
 from streamsde.ingest.payload import MAX_RECORDS, Malformed, Payload, Records
 
-MAX_DIALECT = 256 << 10  # characters; Python's parser takes some hundreds of bytes for each
+# Of a payload in a dialect. Python's parser takes about a kilobyte for each value.
+MAX_DIALECT_LENGTH = 256 << 10
+MAX_DIALECT_VALUES = 30_000
 
 _decode = msgspec.json.Decoder().decode
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
@@ -54,9 +56,9 @@ def _parse_loosely(text: str) -> Any:
     try:
         documents = _json_documents(text)
     except ValueError as error:
-        documents = _python_documents(text) if len(text) <= MAX_DIALECT else None
-        if documents is None:
-            limit = f" (nan and its kin are read up to {MAX_DIALECT >> 10} KiB)" * (len(text) > MAX_DIALECT)
+        is_small = len(text) <= MAX_DIALECT_LENGTH and text.count(",") <= MAX_DIALECT_VALUES
+        if not (documents := _python_documents(text) if is_small else None):
+            limit = "" if is_small else " (and is too large for nan, single quotes or trailing commas)"
             raise Malformed(f"the payload is not valid JSON, or was cut short{limit}: {error}") from None
     return documents[0] if len(documents) == 1 else documents
 
