@@ -28,7 +28,7 @@ class Leap:
     after: float = -math.inf
     arrival: float = math.nan  # of the reading before it
     interval: float = math.nan  # of the readings before it, if they were evenly spaced
-    confirmed: bool = False  # by the receiver's clock
+    confirmed: bool = False  # by the receiver's clock, or by a backlog that fills it
     first: int = 0  # how many usable readings came before it
 
 
@@ -110,7 +110,10 @@ class Admission:
         self.late_time, self.late_arrival = time, arrival
         if self.late_in_step >= _IN_STEP and self.time - time > _SLACK:
             return True
-        return self.leap is not None and self._disproves(self.leap, time, arrival)
+        if not (leap := self.leap) or leap.confirmed or not leap.before < time < leap.after:
+            return False
+        leap.confirmed = not self._disproves(leap, time, arrival)
+        return not leap.confirmed
 
     def _disproves(self, leap: Leap, time: float, arrival: float) -> bool:
         """Whether a reading follows on from before a leap, as if the readings since had taken their usual time.
@@ -118,8 +121,6 @@ class Admission:
         A backlog that comes after a live reading is different: it begins where the readings broke off.
         """
         since, elapsed = self.usable - leap.first, time - leap.before
-        if leap.confirmed or not leap.before < time < leap.after:
-            return False
         if leap.after - time > _ABSURD_LEAP:
             return since <= FEW
         if not leap.first:

@@ -82,8 +82,12 @@ class Channel:
             return False
         if value != last:
             self._changed = time
-        if (run := self._bad_runs.run) and self._bad_runs.follow(time, value) == "returned":
-            self._unlearn_from(run.start, "outlier")
+        if run := self._bad_runs.run:
+            faulty = run.is_fault
+            if self._bad_runs.follow(time, value) == "returned" or run.is_fault:
+                self._unlearn_from(run.start, "outlier")
+            if faulty or run.is_fault:
+                self._repeats.stop()  # an error value fills no silence in hindsight
         if learner.outdated:
             learner.prepare()
         return True
@@ -143,7 +147,7 @@ class Channel:
         if self.learner.unlearn_from(time):
             self._recount(known - self.learner.known, fate)
             self.learner.tracker.restart()  # in case no rebuild follows
-        self._repeats.stop()
+            self._repeats.stop()
 
     def _recount(self, count: int, fate: Fate) -> None:
         count = min(count, self.counts["learned"])
@@ -168,7 +172,8 @@ class Channel:
             self.inputs[:] = inputs
             if not math.hypot(*inputs.tolist()) < LARGEST:
                 concern = self._unknown_inputs()
-        mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = learner.step(time, value, self.inputs, bool(fault))
+        outcome = learner.hold(time) if fault else learner.step(time, value, self.inputs)
+        mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = outcome
         postprocessor = learner.tracker.postprocessor
         if learner.tracker.recovering:
             concern = "the model diverged and was reset"

@@ -14,6 +14,7 @@ _MEMORY = 200  # readings, of the usual change
 _BAR_MEMORY = 3000  # readings, of a raised bar
 _FIRST_GUESS, _GUESS_WEIGHT = 0.35, 0.5  # the share of surprises that prove real, and how many surprises that is worth
 _SURPRISES = 20  # the memory of that share
+_BUSY = 30  # readings; jumps that come closer together, as a busy switch's do, are the signal's ordinary changes
 _PATIENCE = 6  # surprising readings in a row, after which the estimator has lost the state
 
 
@@ -30,6 +31,7 @@ class Gate(Struct):
     largest_change: float  # of those learned, slowly forgotten
     resolution: Resolution
     bar: float = _LOWEST_BAR
+    last_jump: int = -_BUSY  # the count at that time
     distrusted: int  # readings in a row
     astray: int  # learned readings in a row that were still surprising
     suspect: float = math.nan  # the last reading, if it was a surprise
@@ -43,12 +45,14 @@ class Gate(Struct):
         self.resolution = Resolution()
 
     @kernel
-    def judge(self, value: float, mean: float, sd: float) -> int:
+    def judge(self, value: float, mean: float, sd: float, steps: float) -> int:
+        """`steps` is the time since the last reading, in sampling intervals. A longer wait allows a larger change."""
         error, change = value - mean, abs(value - self.last)
         surprise = abs(error) / sd
         digit = self.resolution.step if self.resolution.step < math.inf else 0.02 * abs(self.last)
         caution = 1 + 30 / (self.count + 1)  # the first scales are rough
-        abrupt = min(change, abs(error)) > max(3 * caution * math.sqrt(self.mean_square_change), 2.5 * digit)
+        usual = math.sqrt(self.mean_square_change * (steps if steps > 2 else 1.0))
+        abrupt = min(change, abs(error)) > max(3 * caution * usual, 2.5 * digit)
         abrupt &= change > 1.3 * self.largest_change
         surprising = self.count >= 4 and surprise > self.bar * caution and abs(error) > 2.5 * digit
         stayed = (value - self.suspect) / self.suspect_error  # 0 at a step, −1 after a spike, NaN with no suspect
@@ -84,7 +88,10 @@ class Gate(Struct):
             self.count += 1
             self.mean_square_change += (change**2 - self.mean_square_change) / min(self.count, _MEMORY)
             self.largest_change = max(change, self.largest_change * (1 - 1 / _BAR_MEMORY))
-        self.resolution.add(change)  # a switch's only changes are jumps
+        if verdict == LEARN or self.count < self.last_jump + _BUSY:
+            self.resolution.add(change)
+        if verdict == JUMP:
+            self.last_jump = self.count
         self.last, self.distrusted = value, 0
         return verdict
 

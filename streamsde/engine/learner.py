@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
+import msgspec
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
@@ -13,14 +14,13 @@ from streamsde.engine.past import RECENT, Past
 from streamsde.engine.postprocessor import OUTLIER, Outcome
 from streamsde.engine.rebuild import FittedPosterior, prime, rebuild
 from streamsde.engine.tracker import Tracker
-from streamsde.engine.unwrapping import find_circle
+from streamsde.engine.unwrapping import CircleFinder
 from streamsde.estimators.contract import Estimator, HasPosterior
 from streamsde.revision import source_revision
 
 # A rebuild spends a credit for each reading that it learns, and each new reading earns one. So a device that
 # misbehaves all day at most doubles its own cost.
 _MOST_CREDIT = 4 * RECENT
-_HALF_TURN = 3.0  # a step may be a direction's wrap if it exceeds this, which is nearly half a turn in radians
 
 
 class Learner:
@@ -38,29 +38,25 @@ class Learner:
         self.rebuilding: Iterator[None] | None = None  # each step does a little; `step` finishes what is left
         self._options, self._build, self._revision = options, build, revision
         self._fitted: FittedPosterior | None = None
-        self._circle: tuple[float, float] | None = None  # the start and the turn, if the readings are directions
+        self._directions = CircleFinder()
         self._suspects: list[list[float]] = []  # the latest distrusted readings: time, value, inputs
         self._backlog: dict[float, list[float]] = {}  # late readings by their time, not yet in the past
         self._wrong_after = math.inf  # the time after which the working state went wrong
         self._credit = _MOST_CREDIT
         self._screened = True  # the gate has seen every reading in the past
         self._new_run = False
-        self._last = math.nan
-        self._wraps = 0
 
-    def step(self, time: float, value: float, inputs: Vector, faulty: bool = False) -> Outcome:
+    def step(self, time: float, value: float, inputs: Vector) -> Outcome:
         """Predict a reading and, if it can be trusted, learn it and add it to the past."""
         if self.rebuilding:
             self.finish_rebuild()
         if self._new_run:
             self._begin_run(time)
         tracker = self.tracker
-        outcome = tracker.step(time, value, inputs, faulty)
+        outcome = tracker.step(time, value, inputs)
         if self._credit < _MOST_CREDIT:
             self._credit += 1
-        if faulty:
-            self._suspects.clear()
-        elif outcome[OUTLIER]:
+        if outcome[OUTLIER]:
             self._suspects.append([time, value, *inputs.tolist()])
         else:
             if self._suspects:
@@ -69,10 +65,15 @@ class Learner:
             self.known += 1
             if tracker.learns_from_past and tracker.estimator.wants_rebuild:  # type: ignore[attr-defined]
                 self.outdated = True
-        if abs(value - self._last) > _HALF_TURN:
-            self._review_circle(value)
-        self._last = value
+        if self._directions.add(value, self.past, self._options.unit):
+            self.outdated = True
         return outcome
+
+    def hold(self, time: float) -> Outcome:
+        """In place of `step`, for a reading that is known to be no value of the signal."""
+        self.finish_rebuild()
+        self._credit = min(self._credit + 1, _MOST_CREDIT)
+        return self.tracker.postprocessor.hold(time)
 
     def _settle_suspects(self, value: float) -> None:
         """Distrusted readings belong in the past if the signal has stayed with them."""
@@ -96,19 +97,8 @@ class Learner:
         self._screened = True
 
     def _apart(self, one: float, other: float) -> float:
-        return abs(math.remainder(one - other, self._circle[1]) if self._circle else one - other)
-
-    def _review_circle(self, value: float) -> None:
-        """Notice that the readings are directions, or that they are not after all."""
-        if self._circle:
-            if not 0 <= value - self._circle[0] <= self._circle[1]:
-                self._circle, self.outdated = None, True
-        elif self.past.size and -180 <= value <= 360 and (self._options.unit or abs(value - self._last) > 180):
-            self._wraps += 1
-            if self._wraps <= 16 or self._wraps % 64 == 0:  # which bounds the cost for a signal that merely jumps
-                recent = self.past.values[max(self.past.size - RECENT, len(self.past.counts)) : self.past.size]
-                self._circle = find_circle(np.append(recent, value), self._options.unit)
-                self.outdated |= self._circle is not None
+        circle = self._directions.circle
+        return abs(math.remainder(one - other, circle[1]) if circle else one - other)
 
     def _begin_run(self, time: float) -> None:
         end, self._new_run = self.past.end, False
@@ -196,7 +186,7 @@ class Learner:
 
     def _set_circle(self, tracker: Tracker) -> None:
         unwrapper = tracker.postprocessor.unwrapper
-        unwrapper.start, unwrapper.turn = self._circle or (0.0, 0.0)
+        unwrapper.start, unwrapper.turn = self._directions.circle or (0.0, 0.0)
 
     def finish_rebuild(self) -> None:
         for _ in self.rebuilding or ():
@@ -226,7 +216,7 @@ class Learner:
             "past": self.past.dump(),
             "screened": self._screened,
             "backlog": [[time, *row] for time, row in self._backlog.items()],
-            "circle": self._circle,
+            "directions": asdict(self._directions),
             "offset": postprocessor.unwrapper.offset,
             "posterior": estimator.posterior() if isinstance(estimator, HasPosterior) else None,
             "fitted": self._fitted and asdict(self._fitted),
@@ -237,7 +227,7 @@ class Learner:
                 "postprocessor": postprocessor.dump(),
                 "recovering": self.tracker.recovering,
                 "suspects": [list(suspect) for suspect in self._suspects],
-                "corrections": [self.outdated, self._wrong_after, self._credit, self._last, self._wraps],
+                "corrections": [self.outdated, self._wrong_after, self._credit],
             },
         }
 
@@ -259,7 +249,7 @@ class Learner:
         if resumes and working.get("engine_revision") == source_revision("engine"):
             postprocessor.load(working["postprocessor"])
             self.tracker.recovering, self._suspects = working["recovering"], list(working["suspects"])
-            self.outdated, self._wrong_after, self._credit, self._last, self._wraps = working["corrections"]
+            self.outdated, self._wrong_after, self._credit = working["corrections"]
         else:
             self._set_circle(self.tracker)
             postprocessor.unwrapper.offset = state["offset"]
@@ -269,7 +259,7 @@ class Learner:
 
     def _load_past(self, state: State, same_model: bool, input_columns: list[int | None]) -> None:
         self.rebuilding, self.known, self._new_run = None, state["known"], state["new_run"]
-        self._circle, self._screened = state["circle"] and tuple(state["circle"]), state["screened"]
+        self._directions, self._screened = msgspec.convert(state["directions"], CircleFinder), state["screened"]
         self.past.load(state["past"])
         self._backlog = {time: row for time, *row in state["backlog"]}
         self.outdated = bool(self._backlog)

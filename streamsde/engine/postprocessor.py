@@ -57,13 +57,15 @@ class Postprocessor(Struct):
     interval: float = math.nan  # the cadence's, but steady under jitter
     time: float = math.nan
     value: float = math.nan
+    estimate: float = math.nan  # as published
+    estimate_sd: float = math.nan
     rate: float
     noise: float  # the sensor's variance
     recent_misses: float  # their share
     _level: float
     _relative: bool
     _failed: bool
-    _expected: Vector  # as published
+    expected: Vector  # as published
     _predicted: Vector  # the mean and sd, before any lean toward a distrusted reading
     bands: Matrix
     _shown: IntVector
@@ -84,34 +86,25 @@ class Postprocessor(Struct):
         self._shown, self._grid = np.searchsorted(plan, shown), np.searchsorted(plan, grid)
         limits = [(t.above, 1) if t.below is None else (t.below, -1) for t in options.thresholds.values()]
         self.thresholds, self.reliabilities = np.array(limits, float).reshape(-1, 2), [Reliability() for _ in limits]
-        self._expected, self._predicted, self.bands = np.zeros(4), np.zeros(2), np.zeros((len(plan), 4))
+        self.expected, self._predicted, self.bands = np.zeros(4), np.zeros(2), np.zeros((len(plan), 4))
         self.forecasts, self.chances = np.zeros((len(shown), 6)), np.zeros((len(limits), 2))
 
     @kernel
-    def judge(
-        self, time: float, reading: float, faulty: bool, mean: float, sd: float, lo: float, hi: float
-    ) -> tuple[int, float]:
-        """Settle what was forecast for a reading. Gives the gate's verdict, and the value for the estimator.
-
-        A reading that is known to be `faulty` is distrusted, and scores nothing.
-        """
+    def judge(self, time: float, reading: float, mean: float, sd: float, lo: float, hi: float) -> tuple[int, float]:
+        """Settle what was forecast for a reading. Gives the gate's verdict, and the value for the estimator."""
         self._failed = False
         band, calibration, unwrapper = (mean, sd, lo, hi), self.next_reading, self.unwrapper
         if math.isnan(self.value):
             band = (math.nan, math.nan, math.nan, math.nan)
         else:
             band = self._usable(band, time - self.time)
-        if faulty:
-            self.gate.lean = 0.0
         published = calibration.corrected(self.gate.hedged(band))
         self._predicted[0], self._predicted[1] = band[0], band[1] * calibration.factor()
-        expected, shift = self._expected, unwrapper.shift(published[0])
+        expected, shift = self.expected, unwrapper.shift(published[0])
         expected[0], expected[1] = published[0] - shift, published[1]
         expected[2], expected[3] = published[2] - shift, published[3] - shift
-        self._follow_cadence(time - self.time)
-        self.time = time
-        if faulty:
-            return DISTRUST, self.value
+        gap, self.time = time - self.time, time
+        self._follow_cadence(gap)
 
         value = unwrapper.unwrapped(reading, band[0])
         if not math.isnan(self.value):
@@ -120,7 +113,7 @@ class Postprocessor(Struct):
             self.recent_misses += (missed - self.recent_misses) / _RECENT
             for i, lead in enumerate(self.leads):
                 lead.settle(time, value, self.horizons[i], self.interval)
-        verdict, self.value = self._gate(reading, value)
+        verdict, self.value = self._gate(reading, value, gap / self.interval)
         return verdict, self.value
 
     @kernel
@@ -132,14 +125,14 @@ class Postprocessor(Struct):
                 self.horizons[i] = self.plan[i] * self.interval
 
     @kernel
-    def _gate(self, reading: float, value: float) -> tuple[int, float]:
+    def _gate(self, reading: float, value: float, steps: float) -> tuple[int, float]:
         """A counter that has started again is carried on from where it was expected to be."""
         gate, unwrapper, mean = self.gate, self.unwrapper, self._predicted[0]
         reset = gate.distrusted > 0 and unwrapper.is_reset(reading) and gate.suspect <= value
         if reset:
             unwrapper.offset += mean - value
             value, gate.suspect = mean, math.nan
-        verdict = gate.judge(value, mean, self._predicted[1])
+        verdict = gate.judge(value, mean, self._predicted[1], steps)
         if verdict != DISTRUST:
             unwrapper.add(reading, reset)
             self.bounds.add(reading)
@@ -149,7 +142,7 @@ class Postprocessor(Struct):
     @kernel
     def conclude(self, verdict: int, mean: float, sd: float, rate: float) -> tuple[Outcome, bool]:
         """Correct the forecasts. Also tells whether the estimator's numbers were unusable."""
-        expected, bands = self._expected, self.bands
+        expected, bands = self.expected, self.bands
         mean, sd, rate = self._estimate(verdict, (mean, sd, rate))
         if verdict == LEARN and self.gate.count:  # for a Kalman filter, this product's mean is the noise's variance
             product = min((self.value - mean) * (self.value - self._predicted[0]), 25 * self._predicted[1] ** 2)
@@ -174,6 +167,7 @@ class Postprocessor(Struct):
         for row in range(len(self.thresholds)):
             self.chances[row, 0], self.chances[row, 1] = self._crossing(row, mean, sd)
         mean -= self.unwrapper.shift(mean)
+        self.estimate, self.estimate_sd = mean, sd
         return (expected[0], expected[1], expected[2], expected[3], verdict == DISTRUST, mean, sd, rate), self._failed
 
     @kernel
@@ -237,11 +231,17 @@ class Postprocessor(Struct):
         for reliability in self.reliabilities:
             reliability.restart()
 
+    def hold(self, time: float) -> Outcome:
+        """What was last said of the signal, repeated at a later time."""
+        self.gate.lean, self.forecasts[:, 1] = 0.0, time + self.forecasts[:, 0]
+        mean, sd, lo, hi = self.expected.tolist()
+        return mean, sd, lo, hi, True, self.estimate, self.estimate_sd, self.rate
+
     def prime(self, times: Vector, values: Vector) -> None:
         """Learn the pace and the usual changes from recent readings, which the estimator knows already."""
         for time, value in zip(times.tolist(), (values + self.unwrapper.offset).tolist(), strict=True):
             self._follow_cadence(time - self.time)
-            self.gate.judge(value, self.gate.last, self.gate.usual_change())
+            self.gate.judge(value, self.gate.last, self.gate.usual_change(), 1.0)
             self.time, self.value = time, value
 
     def inherit(self, earlier: "Postprocessor", wrong_after: float) -> None:
@@ -275,7 +275,8 @@ class Postprocessor(Struct):
         super().load(
             state
             | {
-                **{name: blank[name] for name in ("plan", "thresholds", "bands", "forecasts", "chances")},
+                **{name: blank[name] for name in ("plan", "thresholds", "bands")},
+                **{name: blank[name] for name in ("forecasts", "chances") if state[name].shape != blank[name].shape},
                 "horizons": self.plan * (state["interval"] if self._relative else 1),
                 "leads": kept("leads", "plan", comparable),
                 "reliabilities": kept("reliabilities", "thresholds", comparable and state["plan"][-1] == self.plan[-1]),

@@ -23,11 +23,11 @@ class Tracker:
         self.learns_from_past = isinstance(estimator, LearnsFromPast)
         self.recovering = 0  # readings until a failure is forgotten
 
-    def step(self, time: float, reading: float, inputs: Vector, faulty: bool = False) -> Outcome:
+    def step(self, time: float, reading: float, inputs: Vector) -> Outcome:
         """Predict a reading, learn it if it can be trusted, and leave the forecasts with the postprocessor."""
         estimator, postprocessor = self.estimator, self.postprocessor
         mean, sd, lo, hi = estimator.predict(time, inputs)
-        verdict, value = postprocessor.judge(time, reading, faulty, mean, sd, lo, hi)
+        verdict, value = postprocessor.judge(time, reading, mean, sd, lo, hi)
         rate = 0.0
         if verdict != DISTRUST:
             if verdict == JUMP:

@@ -30,6 +30,8 @@ def past_from_format1(
             source = source[source[:, 0] + half_step < table[0, 0]]
         table = np.vstack([source, table])
     if timeline["clock"] > -math.inf:
+        last = [timeline["clock"], 1.0, timeline["value"], *[math.nan] * len(inputs)]
+        table = table if len(table) else np.array([last])
         table[:, 0] = np.minimum(table[:, 0], timeline["clock"])
     past = Past(len(inputs))
     past.replace(table[:, 0], table[:, 2], table[:, 3:], table[:, 1])
