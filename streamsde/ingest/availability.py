@@ -81,10 +81,11 @@ class Availability:
         elif online is not None and payload.topic not in state.offline:
             if not state.offline:
                 state.woke_briefly = payload.arrival - state.online_since < _LONGEST_WAKE
+                state.sleeps &= state.woke_briefly
             state.offline[payload.topic], self.changed = payload.arrival, True
 
     def hear_readings(self, payload: Payload, readings: list[Reading]) -> None:
-        """A new report outweighs the word that the device is offline. One that a bridge repeats is stamped earlier."""
+        """A new reading shows that the device is online. An old one, which a bridge may repeat, does not."""
         state = self._state
         if payload.retained:
             return
@@ -104,12 +105,12 @@ class Availability:
 
     def _come_online(self, topics: list[str], payload: Payload) -> None:
         state = self._state
+        if not payload.retained and (state.offline or not state.online_since):  # a repeated `online` is no news
+            state.online_since, self.changed = payload.arrival, True
         for topic in topics:
             if (since := state.offline.pop(topic, None)) is not None:
                 state.sleeps |= state.woke_briefly and payload.arrival - since > _SHORTEST_SLEEP
                 self.changed = True
-        if not payload.retained:
-            state.online_since, self.changed = payload.arrival, True
 
 
 def says_online(payload: Payload) -> bool | None:

@@ -7,7 +7,7 @@ YEAR_2000 = 946_684_800
 
 
 class LocalClock:
-    """Places a run of local times. When clocks go back an hour repeats, and the run's rhythm tells which is meant."""
+    """Turns local times into epochs. When clocks go back an hour repeats, and the usual step tells which is meant."""
 
     def __init__(self, zone: tzinfo | None) -> None:
         self.zone = zone
@@ -62,7 +62,7 @@ class UnsetClock:
         self.count = 0.0  # a recent stamp of that kind, kept once it nears the year 2000
 
     def is_unset(self, time: float, arrival: float) -> bool:
-        """Milliseconds of uptime pass for the year 2000 after 11 days. They get there without a leap."""
+        """After 11 days, milliseconds of uptime look like an epoch. Unlike a clock that is set, they do not jump."""
         unset = time < YEAR_2000 or (time < 2 * self.count and abs(time - arrival) > 60)
         if not unset or time < YEAR_2000 / 4:
             self.count = 0.0

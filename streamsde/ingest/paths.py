@@ -135,6 +135,11 @@ def selector(expression: str) -> Getter:
     return _or_none(_follow(steps))
 
 
+def plain_steps(expression: str) -> Steps | None:
+    """The keys and indexes of a path that holds nothing else."""
+    return _steps(parse(expression).parsed)
+
+
 def condition(expression: str) -> Callable[[Any], bool]:
     parsed = parse(expression)
     return _test(parsed.parsed) or (lambda record: _is_true(_search(parsed, record)))

@@ -1,7 +1,6 @@
 """One signal's readings, from each payload on its topic."""
 
 import math
-import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
@@ -14,12 +13,11 @@ from streamsde.ingest.paths import ABSENT
 from streamsde.ingest.payload import Malformed, Payload, Records, check_count
 from streamsde.ingest.source import Source
 from streamsde.ingest.stamps import Reading, StampReader
+from streamsde.ingest.unit_fields import unit_getter
 from streamsde.ingest.units import Converter
 from streamsde.ingest.values import number_and_unit, to_number
 
 __all__ = ["Reader", "Reading"]
-
-_TASMOTA_UNITS = {"Temperature": "TempUnit", "DewPoint": "TempUnit", "Pressure": "PressureUnit"}
 
 
 class Reader:
@@ -42,7 +40,7 @@ class Reader:
         self._may_mix = bool(self.format.labels) and not source.where and not source.each
         self._memory: Any = None
         self._converter = Converter(source.unit)
-        self._unit_field = _unit_field(self._value_path, self.format)
+        self._unit_field = unit_getter(self._value_path, self.format)
         self._stamps = StampReader(source)
 
     @property
@@ -243,24 +241,6 @@ class Reader:
             return f"the field {self._value_path} is absent; the payload is a bare value, so leave value unset"
         batch = '; for a batch, set each = "@"' if type(document) is list and not self._each else ""
         return f"the field {self._value_path} is absent; these are present: {_fields(records)}{batch}"
-
-
-def _unit_field(value_path: str | None, format: Format) -> paths.Getter | None:
-    """Gives the unit that a record states for its reading: the format's, Tasmota's, or a `unit` beside a `value`."""
-    if not value_path:
-        return None
-    if format.unit:
-        return _optional(format.unit) if value_path == format.value else None
-    parent, dot, key = value_path.rpartition(".")
-    if dot and key in _TASMOTA_UNITS:
-        return _optional(_TASMOTA_UNITS[key])
-    if key in ("value", "val", "v", "reading") and re.fullmatch(r'(?:[\w.]|"[^"]*"|\[\d+\])*', parent):
-        return paths.selector(f"{parent}.unit") if parent else _optional("unit")
-    return None
-
-
-def _optional(key: str) -> paths.Getter:
-    return lambda record: record.get(key) if type(record) is dict else None
 
 
 def _whole(record: Any) -> Any:

@@ -81,3 +81,11 @@ def test_devices_that_say_that_they_sleep():
     offline_after(shelly, "ht/events/rpc", {"params": {"tC": 4, "sys": {"wakeup_period": 7200}}})
     assert not offline_after(shelly, "ht/online", "false", 90)
     assert not offline_after(Reader(Source(topic="tele/a/SENSOR")), "tele/a/LWT", "DeepSleep")
+
+
+def test_a_device_that_repeats_that_it_is_online_is_not_taken_to_sleep():
+    reader = rig()
+    for start in (0, 2000, 4000):
+        for seconds in range(start, start + 1000, 60):
+            offline_after(reader, "rig/up", "online", seconds)
+        assert offline_after(reader, "rig/up", "offline", start + 1000)

@@ -50,6 +50,10 @@ def test_a_stray_first_unit_is_a_fault_if_the_stream_has_its_own():
     [
         ({"AM2301": {"Temperature": 39.2}, "TempUnit": "F"}, {"value": "AM2301.Temperature"}),
         ({"probe": {"value": 39.2, "unit": "degF"}}, {"value": "probe.value"}),
+        ({"flow": 4, "other": 1, "unit": "F"}, {"value": "flow"}),
+        ({"temp": 39.2, "humidity": 45, "unit": "F"}, {"value": "temp"}),
+        ({"bath": 39.2, "ts": 1739266200, "units": "F"}, {"value": "bath"}),
+        ({"bath": 39.2, "other": 1, "bath_unit": "F"}, {"value": "bath"}),
         ([{"n": "a", "u": "K", "v": 277.15}], {"format": "senml"}),
         ({"value": 4, "unit": "9**9**9**9"}, {"value": "value"}),
     ],

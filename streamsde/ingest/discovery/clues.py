@@ -67,7 +67,7 @@ def _is_name(value: Any) -> bool:
 
 
 def may_count(label: Label) -> bool:
-    """Whether a label may instead number the messages."""
+    """Whether a label, such as an `id`, may be a message counter and not a sensor's name."""
     steps, value = label
     return plain(str(steps[-1])) in ("id", "key", "sn", "serial") and re.search(r"\d", str(value)) is not None
 
@@ -116,7 +116,7 @@ def _is_trusted(written: Any, payload: Payload, any_zone: bool) -> bool:
     if isinstance(stamp, datetime) and not stamp.tzinfo:
         if any_zone or ":" not in written:  # without a colon, it is a date alone
             return ":" in written
-        # A live reading from another zone is off by whole quarter hours. Tasmota ignores summer time until told.
+        # A live reading from another zone is off by whole quarter hours. Tasmota's zone is often unset.
         if (600 < age < 86400 and abs(math.remainder(age, 900)) < _LEAD) or payload.topic.endswith("/SENSOR"):
             return False
     return -_LEAD < age < payload.arrival - _EARLIEST
@@ -124,7 +124,7 @@ def _is_trusted(written: Any, payload: Payload, any_zone: bool) -> bool:
 
 def is_other_time(key: str | int, value: float, fields: Fields) -> bool:
     """Whether a number is a time that is not the record's clock, such as an uptime or the date of the last boot."""
-    if key == "t":  # or else a temperature
+    if key == "t":  # a time or a temperature
         return value > 2000 or not {"v", "value", "y"}.isdisjoint(fields)
     if value < _EARLIEST or (isinstance(key, str) and not _TIME_LIKE.search(key)):
         return False

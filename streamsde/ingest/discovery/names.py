@@ -10,7 +10,7 @@ _LONGEST = 100  # bytes
 def stream_name(*parts: str) -> str:
     """Letters, digits, hyphens and underscores: readable, and safe as one topic level, a file name or a CSV cell."""
     name = re.sub(r"(?:[^\w-]|_)+", "_", "_".join(parts).lower()).strip("_-")
-    if not name or len(name.encode()) > _LONGEST:  # the end says what is measured
+    if not name or len(name.encode()) > _LONGEST:  # keep the end, which says what is measured
         end = name.encode()[9 - _LONGEST :].decode(errors="ignore").lstrip("_-")
         return f"{end or 'signal'}_{_digest(parts)}"
     return name

@@ -33,7 +33,7 @@ class Signal(NamedTuple):
 
 
 class Scan(NamedTuple):
-    """What one payload holds. A `Signal` costs more to make than a `Candidate`, so that waits until one is new."""
+    """What one payload holds. A `Signal` costs more to make than a `Candidate`, so it is made only for a new one."""
 
     candidates: dict[Key, Candidate]
     possible_counters: list[clues.Label]
@@ -100,13 +100,13 @@ def to_signal(key: Key, candidate: Candidate) -> Signal | None:
 
 
 def _levels(topic: str) -> list[str]:
-    """A topic's levels, without a last one that says nothing."""
+    """A topic's levels, without a final `state` or `value`."""
     levels = topic.split("/")
     return levels[:-1] if len(levels) > 1 and levels[-1].lower() in ("state", "value") else levels
 
 
 def _is_ignored(payload: Payload) -> bool:
-    """Any streamsde's output is known by its fields, under whatever prefix."""
+    """Commands, diagnostics, and the output of any streamsde daemon, which its fields give away."""
     is_ours = payload.topic.endswith(("/prediction", "/status")) and re.search(rb"expected_sd|bad_time", payload.data)
     return bool(is_ours) or vocabulary.is_quiet(payload.topic)
 
@@ -163,7 +163,7 @@ def _looks_like_senml(document: Any) -> bool:
 
 
 def _looks_like_table(rows: Records, text: str) -> bool:
-    """Prose has commas too, and `1,250` may be one number."""
+    """Whether text with commas is rows of numbers, and neither a sentence nor one number such as `1,250`."""
     if not rows or (len(rows) == len(rows[0]) == 1) or re.fullmatch(r"[-+]?\d{1,3},\d{3}[^,;\n]*", text):
         return False
     return 2 * sum(cell.lstrip("+-.")[:1].isdigit() for cell in rows[-1]) >= len(rows[-1])

@@ -40,7 +40,7 @@ _NOT_SIGNALS = _set(
     "i n idx msg packet frame boot boots year month day hour minute second txpower error unit units"
 ) | set(TIMES)
 
-# These hold single words of a key: any of them, and its last.
+# A key is no signal if any of its words is in the first set, or its last word is in the second.
 _NEVER = _set("rssi snr lqi linkquality rsrp rsrq uptime heap freeheap wifi firmware fw version timestamp bdseq crc")
 _NEVER_LAST = _set(
     "id uid uuid guid eui mac addr address serial sn ip port fport pid seq seqno seqnum sequence no num number count "
@@ -70,6 +70,7 @@ def words(key: str) -> tuple[str, ...]:
 
 @lru_cache(4096)
 def plain(key: str) -> str:
+    """In lower case, without punctuation."""
     return "".join(words(key))
 
 

@@ -14,7 +14,7 @@ from streamsde.ingest.payload import Payload
 _DEEPEST = 10
 _LONGEST_LIST = 16  # of plain numbers; a longer one is a waveform or a spectrum
 _MOST_VISITS = 2000  # to the dicts and lists of one payload; what lies beyond is not searched
-_MOST_FIELDS = 2000  # in one of them
+_MOST_FIELDS = 2000  # in one dict or list
 
 
 class Place(NamedTuple):

@@ -19,7 +19,7 @@ SEPARATORS = "\t;|, "  # the later ones also turn up inside cells
 _ROWS_AT_ONCE = 500
 _CELLS_AT_ONCE = 100_000
 _ABSENT = -2  # the place of an empty cell after each row, for a column that a later table lacks
-_COMMENT = re.compile(r"```|#(?![A-Z/0]+[!?]?$)")  # a spreadsheet's #N/A is none
+_COMMENT = re.compile(r"```|#(?![A-Z/0]+[!?]?$)")  # a spreadsheet's #N/A is no comment
 
 
 class Delimited(Table):
@@ -110,7 +110,7 @@ class _Splitter:
         return row + [""] * (width - len(row))
 
     def _follow(self, names: list[str]) -> None:
-        """Take up a table with these columns."""
+        """Read the next rows as those of a table with these columns."""
         first, self._names = self._header.names, names
         if names == first:
             self._key, self._places = self._header.key, list(self._columns)

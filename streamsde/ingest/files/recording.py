@@ -145,7 +145,7 @@ def _other_series(layout: Layout, selection: Selection, place: int, test: str) -
 def _refusals(
     values: Matrix, malformed: NDArray[np.bool_], cells: Sequence[Sequence[str]], ignored: Sequence[Sequence[str]]
 ) -> dict[tuple[int, int], Fate | None]:
-    """Also blanks the values of ignored rows. None stands for a cell that is no reading at all."""
+    """Why values are refused, by row and output; None for no reading at all. Sets those of ignored rows to NaN."""
     refused: dict[tuple[int, int], Fate | None] = {(int(r), int(k)): "malformed" for r, k in np.argwhere(malformed)}
     for row, word in enumerate(chain(*ignored)):
         if word in _IGNORED:

@@ -79,7 +79,7 @@ def find_keys(names: list[str], sample: list[Sequence[str]], stamps: Sequence[st
 
 
 class SeriesCheck:
-    """Stops at a second series. `rows` hold the key columns, and are read only to list the choices."""
+    """Raises at a second series. `rows` hold the key columns, and are read only to list the choices."""
 
     def __init__(self, names: list[str], rows: Iterable[Row]) -> None:
         self._names, self._rows = names, rows

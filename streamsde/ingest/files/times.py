@@ -136,7 +136,7 @@ class TimeColumn:
         return ", ".join([*words, *(["newest first"] if self.newest_first else [])])
 
     def reader(self) -> Times:
-        """A new one for each pass, since it remembers the times before."""
+        """A function that reads the column's chunks in turn. It keeps state, so each pass needs a new one."""
         clock = LocalClock(find_zone(self.zone))
         if self._kind == "clock":
             return _ClockTimes()
@@ -160,7 +160,7 @@ class TimeColumn:
 
     def _seconds(self, cells: Sequence[str]) -> Vector:
         counts, _ = self._numbers.read(cells, range(len(cells)), Notes())
-        if self._unit == "epoch":  # each by its own size, as on MQTT
+        if self._unit == "epoch":  # each stamp's size tells its unit, as in payloads
             counts /= np.fromiter(map(ticks_per_second, counts.tolist()), float, len(counts))
         with np.errstate(over="ignore"):
             return counts / PER_SECOND.get(self._unit, 1) * _SECONDS_IN.get(self._unit, 1)
@@ -217,7 +217,7 @@ def _steady_offset(dates: list[datetime], clock: LocalClock) -> timedelta | None
     offsets = {(day - _EPOCH).total_seconds() - day.replace(tzinfo=clock.zone).timestamp() for day in midnights}
     if len(offsets) > 1:
         return None
-    for date in dates[-3:]:  # the clock keeps up with the rhythm
+    for date in dates[-3:]:  # the clock needs these if the next chunk begins in a repeated hour
         clock.place(date)
     return timedelta(seconds=offsets.pop())
 

@@ -94,7 +94,7 @@ def _find(wanted: str, names: list[str], visible: list[str]) -> str:
 def _text(cell: Any) -> str:
     if type(cell) is float:
         text = repr(cell).removesuffix(".0")
-        return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text  # whatever decimal mark the text cells have
+        return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text  # 1.2340 cannot be read as thousands
     if type(cell) is str:
         return " ".join(cell.splitlines())
     if isinstance(cell, timedelta):
