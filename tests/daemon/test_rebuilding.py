@@ -10,7 +10,8 @@ from support.bench import T0
 from streamsde.estimators.contract import Model
 from streamsde.store.database import FILE
 
-TANK = '[streams.tank]\ntopic = "tank"\nvalue = "v"\ntime = "t"\n'
+ANY_MODEL = '[streams.tank]\ntopic = "tank"\nvalue = "v"\ntime = "t"\n'
+TANK, LEVEL = (ANY_MODEL + f'model.kind = "{kind}"\n' for kind in ("auto", "level"))
 VALUES = (np.sin(np.arange(3000) / 9) + np.random.default_rng(0).normal(0, 0.02, 3000)).tolist()
 
 
@@ -42,7 +43,7 @@ async def assert_knows_the_wave(bench):
 
 @pytest.mark.parametrize("kind", ["auto", "gp-drift", "rbsmc"])
 async def test_a_new_release_carries_on(bench, monkeypatch, kind):
-    await learn_and_lose_the_journal(bench, TANK + f'model.kind = "{kind}"')
+    await learn_and_lose_the_journal(bench, ANY_MODEL + f'model.kind = "{kind}"')
     monkeypatch.setattr(Model, "revision", lambda _: "another")
     monkeypatch.setattr("streamsde.engine.learner.source_revision", lambda _: "another")
     await assert_knows_the_wave(bench.start())
@@ -54,7 +55,7 @@ async def test_an_added_input_keeps_what_was_learned(bench):
 
 
 async def test_another_model_learns_the_past(bench):
-    await learn_and_lose_the_journal(bench, TANK + 'model.kind = "level"')
+    await learn_and_lose_the_journal(bench, LEVEL)
     await assert_knows_the_wave(bench.start(TANK))
 
 
@@ -67,7 +68,7 @@ async def test_a_snapshot_whose_working_state_is_damaged_is_rebuilt(bench, caplo
 
 async def test_a_rebuild_takes_turns_with_live_streams(bench):
     other = '[streams.other]\ntopic = "other"\nvalue = "v"\ntime = "t"\nmodel.kind = "level"\n'
-    await learn_and_lose_the_journal(bench, other + TANK + 'model.kind = "level"', 3000)
+    await learn_and_lose_the_journal(bench, other + LEVEL, 3000)
     bench.start(other + TANK)
     runner = None
     while not runner:
