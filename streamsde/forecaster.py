@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from streamsde.arguments import as_column, as_number, as_seconds, listed, named, plain
 from streamsde.arrays import Matrix, Vector
+from streamsde.engine.alarms.events import Event
 from streamsde.engine.channel import Channel
 from streamsde.engine.messages import Prediction, Status
 from streamsde.engine.options import Options
@@ -235,6 +236,17 @@ class Forecaster:
         """The status message, as of the last reading or of `now`."""
         channel = self._channel(output) if self._stream else self.stream.channels[0]
         return channel.status(channel.time if now is None else now)
+
+    def events(self, now: float | datetime | None = None) -> list[Event]:
+        """The changes of alarms since the last call. With `now`, also those due to the silence until then."""
+        alarms = self.stream.alarms
+        if now is not None:
+            alarms.silence(as_seconds([now]).item())
+        return alarms.take_events()
+
+    def alarms(self) -> list[Event]:
+        """The last event of each alarm that stands, the gravest first."""
+        return self.stream.alarms.standing()
 
     def restart(self) -> None:
         """Begin another record: the dynamics carry over, and the state is found afresh."""

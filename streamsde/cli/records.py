@@ -27,6 +27,7 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
         help="CSV, TSV, a workbook, JSON Lines or Parquet; - for standard input",
     )
     parser.add_argument("--report", type=Path, metavar="F.html", help="draw the readings and predictions on a page")
+    parser.set_defaults(events=None)
     parser.add_argument("--json", action="store_true", help="print each record's result as a line of JSON")
 
     add = parser.add_argument_group("columns (by name, or by number from 1; found by default)").add_argument
@@ -54,7 +55,7 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
     add("--horizon", action="append", default=[], metavar="DURATION", help="such as 90 (seconds) or 10m; repeatable")
     add("--seed", type=int, metavar="N", help="for models that draw random numbers")
 
-    add = parser.add_argument_group("several files or columns (--out and --report then name folders)").add_argument
+    add = parser.add_argument_group("several files or columns (the outputs then name folders)").add_argument
     add("-j", "--jobs", type=int, metavar="N", help="how many at once (default: one for each core)")
     add("--ray", metavar="ADDRESS", help="run them on the Ray cluster at HOST:PORT, or auto")
 
@@ -68,11 +69,11 @@ def run_records(arguments: argparse.Namespace, task: str, suffix: str) -> int:
     from streamsde.replay.parallel import run_jobs
     from streamsde.replay.results import describe
 
-    exit_code, gap = 0, ""
+    exit_code, gap, piped = 0, "", STANDARD in (arguments.out, arguments.events)
     with ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         jobs = _jobs(arguments, suffix, stack)
-        progress = stack.enter_context(_progress_bar(arguments.out != STANDARD or not sys.stdout.isatty()))
+        progress = stack.enter_context(_progress_bar(not piped or not sys.stdout.isatty()))
         outcomes = run_jobs(getattr(tasks, task), jobs, arguments.jobs, arguments.ray, progress)
         for outcome in stack.enter_context(closing(outcomes)):
             if isinstance(outcome, StreamsdeError):
@@ -80,7 +81,7 @@ def run_records(arguments: argparse.Namespace, task: str, suffix: str) -> int:
                 exit_code = max(exit_code, outcome.exit_code)
                 continue
             text = msgspec.json.encode(outcome).decode() if arguments.json else gap + "\n".join(describe(outcome))
-            print(_printable(text), file=sys.stderr if arguments.out == STANDARD else sys.stdout, flush=True)
+            print(_printable(text), file=sys.stderr if piped else sys.stdout, flush=True)
             gap = "\n"
     return exit_code
 
@@ -99,8 +100,10 @@ def _jobs(arguments: argparse.Namespace, suffix: str, stack: ExitStack) -> "list
 
     if arguments.jobs is not None and arguments.jobs < 1:
         raise UsageError("--jobs must be at least 1")
-    if arguments.ray and STANDARD in (*arguments.files, arguments.out):
+    if arguments.ray and STANDARD in (*arguments.files, arguments.out, arguments.events):
         raise UsageError("with --ray, name files that every node can reach, in place of -")
+    if arguments.out == arguments.events == STANDARD:
+        raise UsageError("only one of --out and --events can go to standard output")
     if arguments.report == STANDARD:
         raise UsageError("--report needs the name of a file")
     name, config, selection = arguments.stream, StreamConfig(), _selection(arguments)
@@ -119,10 +122,12 @@ def _jobs(arguments: argparse.Namespace, suffix: str, stack: ExitStack) -> "list
         jobs += plan.split_by_value(Job(path, label, selection, config, name, getattr(arguments, "frozen", False)))
     outs = plan.place_outputs(jobs, "--out", arguments.out, suffix)
     reports = plan.place_outputs(jobs, "--report", arguments.report, ".html")
+    events = plan.place_outputs(jobs, "--events", arguments.events, ".events.jsonl")
     read = [Path("/dev/stdin") if file == STANDARD else file for file in arguments.files]
     read += map(Path, filter(None, (arguments.config, config.model.get("from"), config.history)))
-    check_outputs(filter(None, outs + reports), read)
-    return [replace(job, out=out, report=report) for job, out, report in zip(jobs, outs, reports, strict=True)]
+    check_outputs(filter(None, outs + reports + events), read)
+    placed = zip(jobs, outs, reports, events, strict=True)
+    return [replace(job, out=out, report=report, events=log) for job, out, report, log in placed]
 
 
 def _selection(arguments: argparse.Namespace) -> Selection:

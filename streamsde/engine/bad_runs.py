@@ -46,6 +46,11 @@ class Run:
             return self.repeat_chance < 0.98 or not 0 < self.value < 1000  # else it may be a set point
         return self.repeat_chance < 0.9 and (self.value == 0 or self.repeat_chance ** (self.readings - 1) < _CHANCE)
 
+    @property
+    def is_error_code(self) -> bool:
+        """Whether the last reading is known, or likely, to say nothing of the signal."""
+        return (self.last == 0 or self.last in ERROR_CODES) and (self.readings == 1 or self.is_fault)
+
 
 @dataclass(slots=True)
 class Level:

@@ -10,6 +10,7 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State
 from streamsde.engine.admission import FEW, LARGEST, Admission
+from streamsde.engine.alarms.watch import Watch
 from streamsde.engine.bad_runs import ERROR_CODES, BadRuns
 from streamsde.engine.health import WARM, Vitals, oddities, progress
 from streamsde.engine.learner import Learner
@@ -27,6 +28,7 @@ class Channel:
     def __init__(self, name: str, learner: Learner, options: Options, input_names: tuple[str, ...]) -> None:
         self.name, self.learner, self.options, self.input_names = name, learner, options, input_names
         self._repeats, self._bad_runs = Repeats(), BadRuns()
+        self.alarms = Watch(name, options, self)
         self._begin()
 
     def _begin(self) -> None:
@@ -59,6 +61,18 @@ class Channel:
         run = self._bad_runs.run
         return f"the sensor leapt from {run.level:g} to exactly {run.last:g}" if run and run.is_fault else ""
 
+    @property
+    def heard(self) -> float:
+        return self._vitals.heard
+
+    def stale_at(self) -> float:
+        return self._vitals.stale_at(self.learner.tracker.postprocessor.interval, self.options)
+
+    def failure(self, now: float) -> str:
+        """Why the sensor is dead or faulty; empty if it is not."""
+        health, reason = self._vitals.alarm(now, self.learner.tracker.postprocessor.interval, self.options) or ("", "")
+        return reason if health in ("stale", "fault") else self.fault
+
     def update(self, time: float, value: float, inputs: Vector, arrival: float = math.nan) -> Prediction | None:
         """Count a reading and, if it is usable, learn it. `arrival` is given for readings from the network."""
         return self.learn(time, value, inputs, arrival) if self.admit(time, value, inputs, arrival) else None
@@ -79,6 +93,8 @@ class Channel:
             return False
         elif verdict:
             self.count(verdict)
+            if verdict in ("missing", "out_of_range"):
+                self.alarms.refused_reading(time)
             return False
         if value != last:
             self._changed = time
@@ -94,9 +110,21 @@ class Channel:
 
     def learn(self, time: float, value: float, inputs: Vector, arrival: float = math.nan) -> Prediction:
         """Predict and learn the reading just admitted."""
-        if self.options.on_change:
-            self._repeat_before_change(time, value)
-        self._vitals.hear(arrival if arrival > 0 else time)
+        try:
+            if self.options.on_change:
+                self._repeat_before_change(time, value)
+        finally:
+            self.alarms.before_reading(time)
+            self._vitals.hear(arrival if arrival > 0 else time)
+        try:
+            return self._learn(time, value, inputs)
+        finally:  # even if the model raises
+            run = self._bad_runs.run
+            self.alarms.after_reading(time, value, suspect=run is not None)
+            if not (run and run.is_error_code):
+                self.alarms.read(time, value)
+
+    def _learn(self, time: float, value: float, inputs: Vector) -> Prediction:
         prediction = self._predict(time, value, inputs, self.seq + 1)
         self.seq += 1
         self.counts["received"] += 1
@@ -123,6 +151,7 @@ class Channel:
             self._admission.time, self._admission.value = times.item(-1), values.item(-1)
             self._repeats.stop()
         self.learner.prepare(at_any_cost=True)
+        self.alarms.catch_up(self.past)
 
     def set_back(self, time: float) -> None:
         """Go on from an earlier time, since the device's clock has been put right."""
@@ -222,6 +251,8 @@ class Channel:
         for moment in self._repeats.until(time):
             if (run := self._bad_runs.run) and run.last == value:
                 self._bad_runs.follow(moment, value)
+            if not (run and run.is_error_code):
+                self.alarms.repeat(moment, value)
             prediction = self._predict(moment, value, self.inputs, self.seq)
         return prediction
 
@@ -265,6 +296,7 @@ class Channel:
     def restart(self) -> None:
         """Begin a new run with the dynamics and corrections of the last."""
         self._begin()
+        self.alarms.restart()
         self.learner.restart()
         self.learner.tracker.postprocessor.clear_scores()
 
@@ -280,6 +312,7 @@ class Channel:
             "repeats": asdict(self._repeats),
             "bad_runs": asdict(self._bad_runs),
             "vitals": asdict(self._vitals),
+            "alarms": self.alarms.dump(),
             "learner": self.learner.dump(),
         }
 
@@ -295,6 +328,7 @@ class Channel:
         self._vitals = msgspec.convert(state["vitals"], Vitals)
         columns = {name: column for column, name in enumerate(state["inputs"])}
         self.learner.load(state["learner"], same_model, [columns.get(name) for name in self.input_names])
+        self.alarms.load(state.get("alarms", {}), self.past)
 
 
 def _usable_inputs(inputs: Vector) -> Vector:

@@ -60,13 +60,16 @@ class Vitals:
             limits = " to ".join(f"{limit:g}" for limit in options.range) if options.range else "any sensor"
             return "fault", f"the last {self.out_of_range} readings were outside the range of {limits}"
         silence = now - self.heard
-        if silence > (options.stale_after or self._patience(interval, options.on_change)):
+        if now > self.stale_at(interval, options):
             usual = "" if math.isnan(interval) else f"one usually comes every {format_duration(interval)}"
             detail = _TROUBLES.get(self.trouble, usual)
             return "stale", f"no usable reading for {format_duration(silence)}" + (detail and f"; {detail}")
         if math.isnan(self.heard):
             return "warming", f"no usable reading yet; {_TROUBLES[self.trouble]}" if self.trouble else "no reading yet"
         return None
+
+    def stale_at(self, interval: float, options: Options) -> float:
+        return self.heard + (options.stale_after or self._patience(interval, options.on_change))
 
     def _patience(self, interval: float, on_change: bool) -> float:
         """Several intervals, or twice the pause that a device makes again and again, as one with batches does."""

@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 
 from streamsde.compiled import State
+from streamsde.engine.alarms.stream import StreamAlarms
 from streamsde.engine.channel import Channel
 from streamsde.engine.learner import Learner
 from streamsde.engine.messages import channel_name
@@ -37,6 +38,7 @@ class Stream:
             estimator, rebuild = (joint[place], None) if joint else (build(), build)
             learner = Learner(estimator, options[output], len(self.inputs), rebuild, model.revision())
             self.channels.append(Channel(channel_name(name, output), learner, options[output], self.inputs))
+        self.alarms = StreamAlarms([channel.alarms for channel in self.channels])
 
     def identity(self) -> State:
         """What the working state depends on, as plain data. If it differs at `load`, the models are rebuilt."""
@@ -75,7 +77,7 @@ class Stream:
 
     def dump(self) -> State:
         channels = {output: channel.dump() for output, channel in zip(self.options, self.channels, strict=True)}
-        return {"identity": self.identity(), "channels": channels}
+        return {"identity": self.identity(), "channels": channels, "alarms": self.alarms.dump()}
 
     def load(self, state: State) -> None:
         """Take up a dump, from any release and with any settings. A sensor that it does not hold starts afresh."""
@@ -83,6 +85,7 @@ class Stream:
         for output, channel in zip(self.options, self.channels, strict=True):
             if output in state["channels"]:
                 channel.load(state["channels"][output], same_model)
+        self.alarms.load(state.get("alarms", {}))
 
 
 def _plain(settings: State) -> State:

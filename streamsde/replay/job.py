@@ -25,6 +25,7 @@ class Job:
     frozen: bool = False
     out: Path | None = None
     report: Path | None = None
+    events: Path | None = None
 
     def open(self) -> tuple[Recording, "Stream"]:
         recording = Recording(self.path, self.selection, self.label)

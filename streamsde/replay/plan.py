@@ -35,10 +35,14 @@ def saved_stream(path: Path) -> tuple[str, StreamConfig]:
     from streamsde.store.model_file import load_model
 
     saved = load_model(path)
-    outputs = {name: OutputConfig(range=o.range, thresholds=o.thresholds) for name, o in saved.options.items() if name}
+    outputs = {
+        name: OutputConfig(range=each.range, thresholds=each.thresholds, unit=each.unit)
+        for name, each in saved.options.items()
+        if name
+    }
     options = structs.asdict(next(iter(saved.options.values())))
     if outputs:
-        del options["range"], options["thresholds"]
+        del options["range"], options["thresholds"], options["unit"]
     return saved.name, StreamConfig(**options, inputs=dict.fromkeys(saved.inputs, InputConfig()), outputs=outputs)
 
 

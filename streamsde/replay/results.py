@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from streamsde.durations import format_duration
 from streamsde.engine.messages import Accuracy
+from streamsde.replay.backtest import BackTest, describe_back_test
 
 
 class Scores(Struct, omit_defaults=True):
@@ -31,6 +32,7 @@ class Result(Struct, omit_defaults=True):
     notes: list[str]
     parameters: list[dict[str, Any]] = []
     written: str | None = None
+    alarms: list[BackTest] = []
 
 
 def describe(result: Result) -> Iterator[str]:
@@ -46,6 +48,8 @@ def describe(result: Result) -> Iterator[str]:
         for name, fact in scores.learned.items():
             if not isinstance(fact, dict):  # curves are for the report
                 yield f"  {name.replace('_', ' ')}: {_plain(fact)}"
+    for test in result.alarms:
+        yield from describe_back_test(test)
     if result.parameters:
         rows = [[each["name"], *(_figure(each[key]) for key in ("value", "lo", "hi"))] for each in result.parameters]
         yield ""

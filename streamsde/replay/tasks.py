@@ -11,6 +11,7 @@ from msgspec import structs
 from streamsde.engine.messages import Status
 from streamsde.engine.stream import Stream
 from streamsde.ingest.files.recording import Recording
+from streamsde.replay.backtest import BackTester
 from streamsde.replay.feed import feed, nothing_usable
 from streamsde.replay.job import Job
 from streamsde.replay.outputs import writing
@@ -28,11 +29,15 @@ _ENCODER = msgspec.json.Encoder()
 def replay_record(job: Job, progress: Progress) -> Result:
     recording, stream = job.open()
     report = _new_report(job, recording, stream)
+    tester = BackTester(stream, recording.zone)
     with writing(job.out) if job.out else nullcontext() as out:
-        scores = _score(recording, stream, report, progress, out)
+        scores = _score(recording, stream, report, progress, out, tester)
+    if job.events:
+        with writing(job.events) as file:
+            file.write(_ENCODER.encode_lines(tester.events))
     if report and job.report:
         report.write(job.report, f"Replay of {Path(job.label).name}", timezone=recording.zone)
-    return _result(recording, stream, scores)
+    return structs.replace(_result(recording, stream, scores), alarms=tester.results())
 
 
 def fit_record(job: Job, progress: Progress) -> Result:
@@ -65,11 +70,14 @@ def _score(
     report: "Report | None",
     progress: Progress,
     out: IO[bytes] | None = None,
+    tester: BackTester | None = None,
 ) -> list[Scores]:
     cards = {channel.name: Scorecard(channel.options) for channel in stream.channels}
     for predictions in feed(recording, stream):
         if out:
             out.write(_ENCODER.encode_lines(predictions))
+        if tester:
+            tester.add(predictions, stream.alarms.take_events())
         for name, card in cards.items():
             card.add([each for each in predictions if each.stream == name] if len(cards) > 1 else predictions)
         if report:

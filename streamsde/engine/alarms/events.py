@@ -6,6 +6,7 @@ from msgspec import Struct
 
 Kind: TypeAlias = Literal["threshold", "sensor", "unusual"]
 AlarmState: TypeAlias = Literal["clear", "notice", "warning", "alarm"]
+Change: TypeAlias = tuple[AlarmState, str]  # a new state and its reason
 
 SEVERITY: dict[AlarmState, int] = {"clear": 0, "notice": 1, "warning": 2, "alarm": 3}
 
