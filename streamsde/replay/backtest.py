@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from datetime import datetime, tzinfo
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from streamsde.durations import format_duration
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.messages import EARLIEST_TIME, Prediction
 from streamsde.engine.options import Threshold
+from streamsde.ingest.times import find_zone
 
 if TYPE_CHECKING:
     from streamsde.engine.stream import Stream
@@ -63,8 +64,8 @@ class _PlainLimit:
 
 
 class BackTester:
-    def __init__(self, stream: "Stream", zone: tzinfo | None) -> None:
-        self._zone, self.events = zone, list[Event]()
+    def __init__(self, stream: "Stream", zone: str | None) -> None:
+        self._zone, self.events = find_zone(zone), list[Event]()
         self._plain = {
             channel.name: {name: _PlainLimit(each) for name, each in channel.options.thresholds.items()}
             for channel in stream.channels
