@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 from streamsde.errors import StreamsdeError
 
@@ -17,6 +18,7 @@ COMMANDS = {
     "replay": "forecast a recorded file and score the result",
     "fit": "learn a recorded file and write a .model file",
     "export": "print a stream's stored readings, or their summaries, as CSV",
+    "import": "store recorded files under their streams, which learn from them",
     "report": "write a page on what happened in a span of time",
     "backup": "copy the state folder, even while the daemon runs",
     "reshard": "move the streams of stopped shards to another number of shards",
@@ -34,7 +36,7 @@ def main(argv: list[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if argv[:1] == [name]:
-            module = import_module(f"streamsde.cli.{name}")
+            module = import_module(f"streamsde.cli.{name}_" if iskeyword(name) else f"streamsde.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)

@@ -35,17 +35,7 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
     add("--input", action="append", metavar="COL", help="a known input; repeatable")
     add("--time", action="append", default=[], metavar="COL", help="the times; twice for a date and a clock")
     add("--where", action="append", default=[], metavar="COL=TEXT", help="keep only such rows; repeatable")
-    add("--sheet", metavar="NAME", help="of a workbook in which several hold readings, by name or number")
-
-    add = parser.add_argument_group("spelling (needed only where the file leaves a doubt)").add_argument
-    add(
-        "--timezone", metavar="ZONE", help="of times without one, such as Europe/Berlin (default: the file's, or local)"
-    )
-    add("--date-order", choices=DATE_ORDERS, help="the order of day, month and year")
-    add("--time-unit", choices=TIME_UNITS, help="of a numeric time column")
-    add("--interval", metavar="DURATION", help="the time between rows, in place of a time column")
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
-    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
+    add_spelling_arguments(parser)
 
     add = parser.add_argument_group("the stream").add_argument
     add("-c", "--config", type=Path, metavar="FILE", help="take the stream's settings from a config")
@@ -58,6 +48,19 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("several files or columns (the outputs then name folders)").add_argument
     add("-j", "--jobs", type=int, metavar="N", help="how many at once (default: one for each core)")
     add("--ray", metavar="ADDRESS", help="run them on the Ray cluster at HOST:PORT, or auto")
+
+
+def add_spelling_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("spelling (needed only where the file leaves a doubt)").add_argument
+    add(
+        "--timezone", metavar="ZONE", help="of times without one, such as Europe/Berlin (default: the file's, or local)"
+    )
+    add("--date-order", choices=DATE_ORDERS, help="the order of day, month and year")
+    add("--time-unit", choices=TIME_UNITS, help="of a numeric time column")
+    add("--interval", metavar="DURATION", help="the time between rows, in place of a time column")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
+    add("--sheet", metavar="NAME", help="of a workbook in which several hold readings, by name or number")
 
 
 def run_records(arguments: argparse.Namespace, task: str, suffix: str) -> int:
@@ -73,7 +76,7 @@ def run_records(arguments: argparse.Namespace, task: str, suffix: str) -> int:
     with ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         jobs = _jobs(arguments, suffix, stack)
-        progress = stack.enter_context(_progress_bar(not piped or not sys.stdout.isatty()))
+        progress = stack.enter_context(progress_bar(not piped or not sys.stdout.isatty()))
         outcomes = run_jobs(getattr(tasks, task), jobs, arguments.jobs, arguments.ray, progress)
         for outcome in stack.enter_context(closing(outcomes)):
             if isinstance(outcome, StreamsdeError):
@@ -81,12 +84,12 @@ def run_records(arguments: argparse.Namespace, task: str, suffix: str) -> int:
                 exit_code = max(exit_code, outcome.exit_code)
                 continue
             text = msgspec.json.encode(outcome).decode() if arguments.json else gap + "\n".join(describe(outcome))
-            print(_printable(text), file=sys.stderr if piped else sys.stdout, flush=True)
+            print(printable(text), file=sys.stderr if piped else sys.stdout, flush=True)
             gap = "\n"
     return exit_code
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A column's name may hold a terminal's control codes, or letters that its encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     return re.sub(r"[\0-\t\v-\x1f\x7f-\x9f]", " ", text).encode(encoding, "replace").decode(encoding)
@@ -106,7 +109,7 @@ def _jobs(arguments: argparse.Namespace, suffix: str, stack: ExitStack) -> "list
         raise UsageError("only one of --out and --events can go to standard output")
     if arguments.report == STANDARD:
         raise UsageError("--report needs the name of a file")
-    name, config, selection = arguments.stream, StreamConfig(), _selection(arguments)
+    name, config, selection = arguments.stream, StreamConfig(), selection_from(arguments)
     if arguments.config or arguments.start:
         known = (
             plan.configured_stream(arguments.config, name) if arguments.config else plan.saved_stream(arguments.start)
@@ -130,7 +133,7 @@ def _jobs(arguments: argparse.Namespace, suffix: str, stack: ExitStack) -> "list
     return [replace(job, out=out, report=report, events=log) for job, out, report, log in placed]
 
 
-def _selection(arguments: argparse.Namespace) -> Selection:
+def selection_from(arguments: argparse.Namespace) -> Selection:
     from streamsde.ingest.times import find_zone
 
     find_zone(arguments.timezone)
@@ -158,7 +161,9 @@ def _selection(arguments: argparse.Namespace) -> Selection:
 
 
 @contextmanager
-def _progress_bar(wanted: bool) -> Iterator[Callable[[str, float], None]]:
+def progress_bar(
+    wanted: bool, first: str = "starting (the first run compiles)"
+) -> Iterator[Callable[[str, float], None]]:
     if not (wanted and sys.stderr.isatty()):
         yield lambda step, share: None
         return
@@ -167,5 +172,5 @@ def _progress_bar(wanted: bool) -> Iterator[Callable[[str, float], None]]:
 
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task("starting (the first run compiles)", total=None)
+        task = bar.add_task(first, total=None)
         yield lambda step, share: bar.update(task, description=step, completed=share, total=1.0)

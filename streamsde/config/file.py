@@ -11,6 +11,7 @@ from msgspec import field
 
 from streamsde.config.home_assistant import HomeAssistantConfig
 from streamsde.config.service import BrokerConfig, DiscoveryConfig, PublishConfig, StateConfig
+from streamsde.config.shared import SharedConfig, with_shared_settings
 from streamsde.config.streams import StreamConfig
 from streamsde.config.web import WebConfig
 from streamsde.errors import UsageError
@@ -39,6 +40,8 @@ class Config(Settings, frozen=True, kw_only=True):
     discovery: DiscoveryConfig = field(default_factory=DiscoveryConfig)
     home_assistant: HomeAssistantConfig = field(default_factory=HomeAssistantConfig)
     streams: dict[str, StreamConfig] = {}
+    defaults: SharedConfig | None = None  # for every table under [streams]
+    profiles: dict[str, SharedConfig] = {}  # each for the streams that name it as their `profile`
 
 
 def load_config(path: Path, secrets: bool = True) -> Config:
@@ -73,6 +76,7 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def config_from_table(table: dict[str, Any], folder: Path, secrets: bool = True) -> Config:
+    table = with_shared_settings(table)
     table = {key: value if key == "streams" or not secrets else _expanded(value, key) for key, value in table.items()}
     if isinstance(state := table.get("state", {}), dict):
         table["state"] = {"dir": str(StateConfig().dir), **state}

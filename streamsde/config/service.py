@@ -117,6 +117,10 @@ class StateConfig(Settings, frozen=True, kw_only=True):
                 "retention, journal_mb, history_mb and snapshot_mb_per_s must be more than zero, and finite"
             )
 
+    @property
+    def history_bytes(self) -> float:
+        return (self.history_mb or self.journal_mb) * 1e6
+
 
 def check_prefix(prefix: str) -> None:
     if not re.fullmatch(r"(?!\$)[^+#\x00-\x1f\x7f-\x9f]{1,1000}(?<!/)", prefix):

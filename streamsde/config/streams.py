@@ -16,13 +16,17 @@ if TYPE_CHECKING:
     from streamsde.engine.stream import Stream
 
 
-class InputConfig(Source, frozen=True, kw_only=True):
+class SignalConfig(Source, frozen=True, kw_only=True):
+    recorded_as: str | None = None  # its name in imported files; each + stands for what a topic's wildcard matched
+
+
+class InputConfig(SignalConfig, frozen=True, kw_only=True):
     """A known input. Without a topic it is read from the stream's own payloads."""
 
     wait: Seconds = Seconds(0)  # how long a reading waits for this input to catch up with its timestamp
 
 
-class OutputConfig(Source, frozen=True, kw_only=True):
+class OutputConfig(SignalConfig, frozen=True, kw_only=True):
     """One of several sensors. What it leaves unset comes from the stream."""
 
     range: tuple[float, float] | None = None
@@ -35,7 +39,8 @@ class StreamConfig(OutputConfig, frozen=True, kw_only=True):
     on_change: bool = False
     stale_after: Seconds | None = None
     seed: int = 0
-    history: Path | None = None  # a recorded file that a new stream learns first
+    history: Path | None = None  # a recorded file, or a folder of them, to import as the stream starts
+    profile: str | None = None  # the [profiles.NAME] that gives what this table leaves unset
     inputs: dict[str, InputConfig] = {}
     outputs: dict[str, OutputConfig] = {}
     model: dict[str, Any] = {}
@@ -44,6 +49,8 @@ class StreamConfig(OutputConfig, frozen=True, kw_only=True):
         super().__post_init__()
         if not 0 <= self.seed < 2**63:
             raise UsageError("seed must be a whole number from 0 up")
+        if self.recorded_as and self.outputs:
+            raise UsageError("recorded_as names one series; give it under each of the outputs")
         self.options()
 
     def sensors(self) -> dict[str, OutputConfig]:
@@ -52,7 +59,7 @@ class StreamConfig(OutputConfig, frozen=True, kw_only=True):
 
     def input_sources(self) -> dict[str, InputConfig]:
         """Each input; one in the stream's own payloads is read as they are, by default under its own name."""
-        host = structs.replace(self, unit=None) if self.inputs else self  # the unit is the readings' alone
+        host = structs.replace(self, unit=None, recorded_as=None) if self.inputs else self  # the readings' alone
         return {
             name: source if source.topic else _inherit(structs.replace(source, value=source.value or f'"{name}"'), host)
             for name, source in self.inputs.items()

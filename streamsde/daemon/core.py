@@ -21,11 +21,13 @@ from streamsde.daemon.reporter import Reporter
 from streamsde.daemon.statuses import Statuses
 from streamsde.daemon.streams.commands import obey
 from streamsde.daemon.streams.finder import StreamFinder
+from streamsde.daemon.streams.imports import Imports
 from streamsde.daemon.streams.registry import StreamRegistry
 from streamsde.daemon.streams.routing import Router
 from streamsde.daemon.streams.running import RunningStream
 from streamsde.daemon.streams.scheduler import Scheduler
 from streamsde.daemon.streams.upkeep import Upkeep
+from streamsde.daemon.streams.warm_start import WarmStarts
 from streamsde.daemon.subscriptions import Subscriptions, subscriptions
 from streamsde.daemon.systemd import notify
 from streamsde.errors import StreamsdeError
@@ -64,6 +66,8 @@ class Daemon:
         self.registry = StreamRegistry(self.journal, router, shard, self._on_start, self._on_retire)
         self.finder = StreamFinder(self.registry, self.journal.unclaimed_readings, self.journal.unclaimed_inputs)
         self.upkeep = Upkeep(config.state, self.journal, self.registry.streams)
+        self._imports, self._warm_starts = Imports(self.journal, self.registry.streams), WarmStarts(self.registry)
+        self.scheduler.warm_start = self._warm_starts.work_for
         self.receiver = Receiver(self.source, self.journal, router, self.finder, self.counters, self._on_stored)
         if config.broker.commands:
             self.receiver.handlers[f"{config.publish.prefix}/+/command"] = partial(obey, self.registry.streams)
@@ -99,6 +103,7 @@ class Daemon:
 
     def _on_start(self, stream: RunningStream) -> None:
         self.statuses.add(stream, self.clock.now())
+        self._imports.welcome(stream, self.clock.now())
         self.scheduler.add(stream)
         self._subscriptions.note(stream)
         if stream.log.context.held or any(source.wait for source in stream.config.inputs.values()):
@@ -154,6 +159,7 @@ class Daemon:
                 stream.intake.release(self.clock.now())
             if not self.journal.pending.entries:
                 self.receiver.write(self.upkeep.tidy)
+                self.receiver.write(partial(self._imports.work, self.clock.now()))
             if self._subscriptions.missing:
                 self.receiver.write(self._subscriptions.add_missing)
         self.requests.answer()
@@ -176,7 +182,7 @@ class Daemon:
     def notices(self) -> list[str]:
         """What an operator should know, though the daemon works."""
         notices = [notice for link in self.links for notice in link.notices]
-        return [*dict.fromkeys(notices), *filter(None, [self.receiver.unmatched.notice])]
+        return [*dict.fromkeys(notices), *filter(None, [self.receiver.unmatched.notice, self._warm_starts.notice])]
 
     def _sweep(self, now: float) -> None:
         """Look at every stream's status once a second, or less often if there are very many."""

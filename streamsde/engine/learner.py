@@ -158,11 +158,15 @@ class Learner:
             self._fitted.time += seconds
         self.outdated, self._wrong_after = True, -math.inf
 
+    @property
+    def can_rebuild(self) -> bool:
+        return self._build is not None and self.tracker.estimator.learning
+
     def prepare(self, at_any_cost: bool = False) -> None:
         """Begin a rebuild, if there is credit for one. A frozen or shared estimator is left as it is."""
         self._merge_backlog()
         cost = min(self.past.size, RECENT)
-        if not (self._build and self.tracker.estimator.learning):
+        if not (self._build and self.can_rebuild):
             self.outdated = False
         elif at_any_cost or self._credit >= cost:
             self._credit -= 0 if at_any_cost else cost

@@ -78,6 +78,11 @@ class Converter:
         return number if linear == (1, 0) else _rounded(scale * number + offset, abs(offset))
 
 
+def conversion_for(unit: str | None, wanted: str | None) -> tuple[float, float] | None:
+    """For a whole series. One with no unit is taken to be in the wanted one."""
+    return conversion(unit, _target(wanted, unit)) if unit and wanted else (1.0, 0.0)
+
+
 @lru_cache(256)
 def _target(wanted: str, first: str) -> str:
     """A unit that pint does not know, such as `OD600`, is taken for another name of the other one."""

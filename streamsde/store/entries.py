@@ -63,7 +63,14 @@ class Command(_Entry, tag=6):
     word: Word
 
 
-Entry: TypeAlias = Readings | Held | Input | Dropped | ReaderState | Repeat | Command
+class Imported(_Entry, tag=20):
+    """A bounded past from an import, as compressed rows of time, value, count and inputs."""
+
+    output: str
+    past: bytes
+
+
+Entry: TypeAlias = Imported | Readings | Held | Input | Dropped | ReaderState | Repeat | Command
 
 
 def weight(entry: Entry) -> int:
@@ -72,6 +79,8 @@ def weight(entry: Entry) -> int:
         return 1 + len(entry.readings) * (1 + len(entry.inputs or ()))
     if type(entry) is Input:
         return 1 + len(entry.values)
+    if type(entry) is Imported:
+        return 1 + len(entry.past) // 20
     if type(entry) is ReaderState:
         return 1 + len(entry.state) // 20
     return weight(entry.waiting) if type(entry) is Held else 1

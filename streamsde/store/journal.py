@@ -54,6 +54,17 @@ def read_tail(db: sqlite3.Connection, after: int = 0) -> Iterator[tuple[int, Com
         yield row, _decode_commit(unseal(data))
 
 
+def stored_origins(db: sqlite3.Connection) -> dict[str, bytes]:
+    """Of the streams that a config does not name."""
+    db.execute("BEGIN")
+    rows = db.execute("SELECT stream, data FROM streams")
+    origins = {name: msgpack.decode(unseal(data), type=_StreamRow).origin for name, data in rows}
+    for _, commit in read_tail(db):
+        origins |= commit.origins
+    db.execute("COMMIT")
+    return {name: origin for name, origin in origins.items() if origin}
+
+
 def read_chunk(db: sqlite3.Connection, stream: str, after: int) -> tuple[int, list[Entry] | None] | None:
     """The first chunk with entries past a position: where it ends, and those entries, or None if they are damaged."""
     query = "SELECT position, data FROM chunks WHERE stream = ? AND position > ? ORDER BY position LIMIT 1"

@@ -25,7 +25,9 @@ async def test_each_reading_has_one_fate_and_the_export_holds_those_that_are_sto
     bench.send("tank", {"battery": 3})
     fates = ("duplicate", "late", "missing", "out_of_range", "bad_time", "malformed")
     assert await bench.counts("tank") == {"learned": 3} | dict.fromkeys(fates, 1)
-    assert [(float(row["time"]) - T0, row["value"], row["ignored"]) for row in bench.export("tank")] == [
+    received = bench.export("tank", as_received=True)
+    assert bench.export("tank") == sorted(received, key=lambda row: float(row["time"]))
+    assert [(float(row["time"]) - T0, row["value"], row["ignored"]) for row in received] == [
         (1, "1.0", ""), (2, "2.0", ""), (1.5, "3.0", ""), (3, "nan", ""), (4, "99.0", ""),
         (7, "4.0", "bad_time"), (5, "5.0", ""),
     ]  # fmt: skip
@@ -43,7 +45,7 @@ async def test_replaying_an_export_gives_the_live_numbers(bench, tmp_path):
         odd = {50: at(t, None), 60: at(t - 9, value), 70: at(9e8, value), 80: at(t, 50.0)}
         bench.send("tank", odd.get(t, at(t, value)))
     live = await bench.predictions("tank")
-    (tmp_path / "tank.csv").write_text(export_text(bench.state, "tank"))
+    (tmp_path / "tank.csv").write_text(export_text(bench.state, "tank", as_received=True))
     (tmp_path / "tank.toml").write_text(toml)
     assert len(live) == 296
     assert replay(tmp_path / "tank.csv", "-c", tmp_path / "tank.toml") == live
@@ -198,7 +200,8 @@ async def test_a_step_of_the_system_clock_loses_nothing(bench, step):
         if count % 10 == 0:
             await bench.settle()
     assert await bench.counts("tank") == {"learned": 120}
-    assert [float(row["pump"]) for row in bench.export("tank")] == [count // 40 * 40 for count in range(120)]
+    received = bench.export("tank", as_received=True)
+    assert [float(row["pump"]) for row in received] == [count // 40 * 40 for count in range(120)]
     assert (await bench.status("tank"))["status"] in ("ok", "degraded")
 
 
@@ -248,7 +251,7 @@ async def test_an_export_gives_the_live_numbers_whatever_the_devices_clock_did(b
     for n, offset in enumerate(offsets):
         bench.send("tank", at(n + offset, math.sin(n)))
     live = await bench.predictions("tank")
-    (tmp_path / "tank.csv").write_text(export_text(bench.state, "tank"))
+    (tmp_path / "tank.csv").write_text(export_text(bench.state, "tank", as_received=True))
     assert len(live) == learned
     assert replay(tmp_path / "tank.csv", "-c", tmp_path / "tank.toml") == live
 

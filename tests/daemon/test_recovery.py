@@ -231,7 +231,7 @@ async def test_the_journal_keeps_to_its_size_and_recovery_stays_exact(bench, tmp
             bench.crash()
             bench.start()
     assert await bench.predictions("tank") == await unbroken(tmp_path, TANK, 5000)
-    kept = [float(row["time"]) - T0 for row in bench.export("tank")]
+    kept = [float(row["time"]) - T0 for row in bench.export("tank", as_received=True)]
     assert 1000 < len(kept) < 2000
     assert kept == list(range(5000 - len(kept), 5000))
 
@@ -245,7 +245,7 @@ async def test_retention_counts_from_arrival_and_not_from_a_reading_s_time(bench
             bench.daemon.upkeep._allowed = -math.inf
             await bench.settle()
     await bench.stop()
-    assert [row["value"] for row in bench.export("tank")] == ["20.0", "30.0", "40.0"]
+    assert [row["value"] for row in bench.export("tank", as_received=True)] == ["20.0", "30.0", "40.0"]
     assert await bench.start().counts("tank") == {"learned": 5}
 
 

@@ -1,14 +1,12 @@
 """The daemon fills the history from its journal, and `export` reads it."""
 
-import csv
-import io
 import math
 import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.bench import T0, Bench
+from support.bench import T0
 
 from streamsde.cli import main
 from streamsde.store.history import History, Mark
@@ -16,21 +14,6 @@ from streamsde.store.history import History, Mark
 TANK = '[streams.tank]\ntopic = "tank"\neach = "@"\nvalue = "v"\ntime = "t"\nmodel.kind = "level"\n'
 RIG = '[streams.rig]\ntopic = "rig"\neach = "@"\ntime = "t"\noutputs.a.value = "a"\noutputs.b.value = "b"\n'
 NOISE = np.random.default_rng(0).normal(size=30_000).round(2)
-
-
-@pytest.fixture
-def bench(tmp_path):
-    yield (bench := Bench(tmp_path))
-    bench.crash()
-
-
-@pytest.fixture
-def export(bench, capsys):
-    def run(*arguments):
-        assert main(["export", *arguments, "--state", str(bench.state)]) == 0
-        return list(csv.reader(io.StringIO(capsys.readouterr().out)))
-
-    return run
 
 
 def send(bench, times, values):

@@ -10,9 +10,6 @@ import numpy as np
 import pytest
 
 from streamsde import Forecaster
-from streamsde.config.streams import StreamConfig, open_stream
-from streamsde.errors import UsageError
-from streamsde.replay.history import learn_history
 
 CONFIG = """
 [streams.tank]
@@ -165,14 +162,3 @@ def test_many_records_on_all_cores_equal_the_serial_ones(streamsde, write_log):
     assert sorted(files[0]) == ["a.log.y.jsonl", "a.log.z.jsonl", "b.log.y.jsonl", "b.log.z.jsonl"]
     assert files[0] == files[1]
     assert "names a folder" in streamsde(f"{line} one.jsonl", 2).err
-
-
-def test_a_stream_warm_starts_from_its_history(write_log, tmp_path):
-    write_log()
-    config = StreamConfig(value="y", history=tmp_path / "log.csv", model={"kind": "level"})
-    stream = open_stream("tank", config)
-    assert learn_history(stream, config)[0].startswith("learned 300 readings of y")
-    first = stream.channels[0].update(1.8e9, 0.5, np.empty(0))
-    assert (first.seq, first.status) == (1, "ok")
-    with pytest.raises(UsageError, match="streamsde fit"):
-        learn_history(stream, msgspec.structs.replace(config, value=None))

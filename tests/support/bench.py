@@ -12,8 +12,10 @@ from streamsde.config.file import config_from_table
 from streamsde.daemon.core import Daemon
 from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.link import Link
-from streamsde.store.database import open_for_reading
-from streamsde.store.export import export
+from streamsde.store.history import History
+from streamsde.store.history.received import received_table
+from streamsde.store.history.spelling import as_csv
+from streamsde.store.history.tables import readings_table
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.web.board import Board
 
@@ -124,8 +126,8 @@ class Bench:
         counts["learned"] += counts.pop("outlier")
         return {fate: count for fate, count in counts.items() if count}
 
-    def export(self, name):
-        return exported(self.state, name)
+    def export(self, name, as_received=False):
+        return exported(self.state, name, as_received)
 
 
 def without_repeats(payloads):
@@ -135,11 +137,9 @@ def without_repeats(payloads):
     return list(by_seq.values())
 
 
-def export_text(state, name):
-    with open_for_reading(state) as db:
-        export(db, name, out := io.StringIO(), print)
-    return out.getvalue()
+def export_text(state, name, as_received=False):
+    return "".join(as_csv((received_table if as_received else readings_table)(History(state), name)))
 
 
-def exported(state, name):
-    return list(csv.DictReader(io.StringIO(export_text(state, name))))
+def exported(state, name, as_received=False):
+    return list(csv.DictReader(io.StringIO(export_text(state, name, as_received))))

@@ -35,7 +35,7 @@ class Archiver:
 
     def __init__(self, config: StateConfig, journal: Journal, streams: Mapping[str, RunningStream]) -> None:
         self._journal, self._db, self._streams = journal, journal.db, streams
-        self._limit = (config.history_mb or config.journal_mb) * 1e6
+        self._limit = config.history_bytes
         self._waiting = dict.fromkeys(journal.logs)  # streams that may have something to store
         self._described: WeakSet[RunningStream] = WeakSet()
         self._behind: set[str] = set()  # those that wait for their models to say which readings are outliers
@@ -49,7 +49,7 @@ class Archiver:
     def work(self) -> None:
         now = time.monotonic()
         if now >= self._review_due:
-            self._review_due = now + _REVIEW
+            self._review_due, self._may_be_full = now + _REVIEW, True  # an import may have added to it
             self._review()
             self.consider(self._behind)
             self._behind.clear()

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamsde.arrays import Matrix, Vector
 from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.daemon.logs import log
 from streamsde.engine.messages import Prediction
 from streamsde.errors import StreamsdeError
-from streamsde.store.entries import Command, Dropped, Entry, Readings, Repeat
+from streamsde.store.entries import Command, Dropped, Entry, Imported, Readings, Repeat
+from streamsde.store.history.compression import decompress
+from streamsde.store.history.rows import INPUT, Rows
 from streamsde.store.journal import Published
 
 if TYPE_CHECKING:
@@ -68,13 +71,32 @@ class Runner:
         self._task = self._rebuild() if any(each.learner.rebuilding for each in self.stream.channels) else None
         return True
 
-    def learn_history(self) -> None:
-        from streamsde.replay.history import learn_history
-
+    def start_from(self, pasts: dict[str, Rows]) -> None:
+        """Learn each sensor's recorded past, and begin a new run with those dynamics."""
         began = perf_counter()
-        for line in learn_history(self.stream, self._config):
-            log.info("%s: %s", self.name, line)
+        if all(channel.learner.can_rebuild for channel in self.channels.values()):
+            for output, past in pasts.items():
+                self._remember(output, past)
+        else:  # sensors that share a state take their latest readings in turns
+            readings = (
+                (time, output, value, inputs)
+                for output, past in pasts.items()
+                for time, value, inputs, count in zip(*self._entries(past), strict=True)
+                if count == 1
+            )
+            for time, output, value, inputs in sorted(readings, key=lambda reading: reading[0]):
+                self.channels[output].update(float(time), float(value), inputs)
+        self.stream.restart()
         self.debt += perf_counter() - began
+
+    def _remember(self, output: str, past: Rows) -> None:
+        self.channels[output].remember(*self._entries(past))
+
+    def _entries(self, past: Rows) -> tuple[Vector, Vector, Matrix, Vector]:
+        inputs = np.full((len(past["time"]), len(self.stream.inputs)), math.nan)
+        for column, name in enumerate(self.stream.inputs):
+            inputs[:, column] = past.get(INPUT + name, math.nan)
+        return past["time"], past["value"], inputs, past["count"]
 
     @property
     def recovering(self) -> bool:
@@ -185,6 +207,8 @@ class Runner:
             elif type(entry) is Repeat and entry.output in self.channels:
                 prediction = self.channels[entry.output].repeat(entry.arrival)
                 return [prediction] if prediction else []
+            elif type(entry) is Imported and entry.output in self.channels:
+                self._remember(entry.output, decompress(entry.past))
             elif type(entry) is Command and entry.word == "reset":
                 self._reset()
         except Exception as error:

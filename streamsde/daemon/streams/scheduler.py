@@ -38,6 +38,7 @@ class Scheduler:
     ) -> None:
         self._db, self._attic, self._publisher, self._counters, self._wake = db, attic, publisher, counters, wake
         self.costs: dict[str, float] | None = None  # from `precompile`, before which no stream runs
+        self.warm_start: Callable[[Runner, bool], Callable[[], None]]  # gives the work of learning a `history`
         self.on_return: Callable[[RunningStream], None] = lambda _: None
         self._ready: OrderedDict[RunningStream, None] = OrderedDict()  # in order of their turns
         self._slow: deque[tuple[RunningStream, Callable[[], Any], Callable[[Any], None]]] = deque()
@@ -104,8 +105,9 @@ class Scheduler:
             self._fail(stream, error)
             return
         runner.cost = (self.costs or {}).get(model_key(stream.config), 0.0)
-        if not self._restore(stream, runner) and stream.config.history:
-            self._run_in_thread(stream, runner.learn_history, lambda _: stream.start(runner))
+        is_new = not self._restore(stream, runner)
+        if stream.config.history:
+            self._run_in_thread(stream, self.warm_start(runner, is_new), lambda _: stream.start(runner))
         else:
             stream.start(runner)
             self.add(stream)

@@ -6,13 +6,13 @@ from typing import TypeVar
 from msgspec import structs
 
 from streamsde.config.file import Config
-from streamsde.config.streams import StreamConfig
+from streamsde.config.streams import SignalConfig, StreamConfig
 from streamsde.daemon.mqtt.topics import captures, fill
 from streamsde.daemon.streams.origins import Matched
 from streamsde.ingest.formats import find_format
 from streamsde.ingest.source import Source
 
-AnySource = TypeVar("AnySource", bound=Source)
+AnySource = TypeVar("AnySource", bound=SignalConfig)
 
 
 class Templates:
@@ -53,6 +53,8 @@ def _wildcards(source: Source) -> int:
 
 def _filled(template: StreamConfig, captured: tuple[str, ...]) -> StreamConfig:
     def filled(source: AnySource) -> AnySource:
+        for level in captured if source.recorded_as else ():
+            source = structs.replace(source, recorded_as=(source.recorded_as or "").replace("+", level, 1))
         availability = source.availability
         if isinstance(availability, str):
             availability = fill(availability, captured)

@@ -52,6 +52,7 @@ class AllSeries:
         with naming_file(self.label):
             self._layout = layout = find_layout(path, replace(selection, inputs=(), all_series=True))
         self.zone = layout.time.zone if layout.time else None
+        self.spelling = layout.time.describe() if layout.time else f"a row every {layout.interval:g} s"
         names = layout.table.names
         self._keys = [key for key in layout.keys if names[key] != "table"]  # InfluxDB's number for a series
         if "_field" in names and "_measurement" in names:  # its tags follow these two
@@ -71,12 +72,14 @@ class AllSeries:
 
     def _read(self) -> Iterator[Piece]:
         layout, columns, names = self._layout, self._layout.columns, self._layout.table.names
-        groups = (columns.values, columns.time, self._keys, columns.unit)
+        groups = (columns.values, columns.time, self._keys, columns.unit, columns.ignored)
         read_times, count = layout.time and layout.time.reader(), 0
         readers: dict[tuple[tuple[str, ...], int], Numbers] = {}
         for *cells, lines in layout.chunks([n for group in groups for n in group], self.notes, _CHUNK_ROWS):
             remaining = iter(cells)
-            value_cells, time_cells, keys, unit_cells = (list(islice(remaining, len(group))) for group in groups)
+            value_cells, time_cells, keys, unit_cells, ignored = (
+                list(islice(remaining, len(group))) for group in groups
+            )
             if read_times:
                 time = read_times(stamps := joined(time_cells))
                 for row in np.flatnonzero(~np.isfinite(time)).tolist():
@@ -84,7 +87,10 @@ class AllSeries:
                         self.notes.add("rows without a readable time", lines[row], stamps[row])
             else:
                 time = np.multiply(range(count, count := count + len(lines)), layout.interval or 1, dtype=float)
-            for key, rows in _rows_by_key(keys, np.flatnonzero(np.isfinite(time)).tolist()).items():
+            wanted = np.isfinite(time)
+            for words in ignored:  # of an export
+                wanted &= np.isin(words, ("", "set_back"))
+            for key, rows in _rows_by_key(keys, np.flatnonzero(wanted).tolist()).items():
                 labels = {names[column]: text.strip() for column, text in zip(self._keys, key, strict=True)}
                 for column, texts in zip(columns.values, value_cells, strict=True):
                     # In a wide file, an empty cell says that the row is about another sensor.

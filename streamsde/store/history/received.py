@@ -14,7 +14,7 @@ from streamsde.store.history.tables import PAGE_ROWS, Table, value_names
 
 def received_table(history: History, name: str) -> Table:
     """It always has the column `ignored`, by which a replay knows not to look for another order."""
-    sensors, inputs = history.sensors(name), {}
+    sensors, inputs = history.sensors(name), dict[str, None]()
     for sensor in sensors:
         with history.open(sensor) as series:
             inputs |= dict.fromkeys(series.inputs)

@@ -49,11 +49,11 @@ class Series:
     """`recent` holds the readings that are still only in the journal, in the order of their arrival."""
 
     def __init__(self, tiers: Tiers, recent: Rows) -> None:
-        self._tiers, self._recent = tiers, tiers.new_among(recent)
-        sensor, times = tiers.sensor, self._recent["time"]
+        self._tiers, self.unarchived = tiers, tiers.new_among(recent)
+        sensor, times = tiers.sensor, self.unarchived["time"]
         self.description = sensor.description
         self.inputs = list(dict.fromkeys([*sensor.inputs, *input_names(recent)]))
-        self.has_ignored = sensor.ignored or bool((self._recent["mark"] >= Mark.PAUSED).any())
+        self.has_ignored = sensor.ignored or bool((self.unarchived["mark"] >= Mark.PAUSED).any())
         self.first, self.last = float(times.min(initial=sensor.first)), float(times.max(initial=sensor.last))
         self.readings_from = sensor.readings_from  # before this, the size limit has left only summaries
         self._inputs = [INPUT + name for name in self.inputs]
@@ -66,7 +66,9 @@ class Series:
     def readings(self, since: float = -math.inf, until: float = math.inf) -> Rows:
         """`time`, `value`, `mark`, and a column for each input. Unusable readings are among them."""
         names = (*READINGS, *self._inputs)
-        rows = joined(no_rows(names), self._tiers.readings.between(since, until), between(self._recent, since, until))
+        rows = joined(
+            no_rows(names), self._tiers.readings.between(since, until), between(self.unarchived, since, until)
+        )
         return {name: rows[name] for name in names}
 
     def pages(self, since: float = -math.inf, until: float = math.inf) -> list[float]:
@@ -117,7 +119,7 @@ class Series:
             start, end = (float(np.ceil(time / finest) * finest) for time in (max(since, start), min(until, end)))
             parts += self._cover(start, end, [finest, *(width for width in widths if width > finest)])
         parts += self._cover(max(since, self.readings_from), until, widths)
-        return joined(*parts, singly(between(self._recent, since, until)))
+        return joined(*parts, singly(between(self.unarchived, since, until)))
 
     def _eras(self) -> list[tuple[int, float, float]]:
         """The spans of which only hours are left, and only minutes: each one's width, start and end."""

@@ -24,10 +24,10 @@ def chart(facts: SensorFacts, period: Period) -> str:
     bottom, top = _value_range(rows, [limit.value for limit in limits.values()])
 
     def x(time: Vector | float) -> Vector:
-        return np.clip(100 * (np.asarray(time) - period.since) / (period.until - period.since), 0, 100)
+        return np.asarray(np.interp(time, (period.since, period.until), (0, 100)))
 
     def y(value: Vector | float) -> Vector:
-        return 100 * (top - np.asarray(value)) / (top - bottom)
+        return np.asarray(np.interp(value, (bottom, top), (100, 0)))
 
     def shaded(kind: str, spans: list[tuple[float, float]]) -> str:
         boxes = (f"M{x(start):.2f} 0H{x(end):.2f}V100H{x(start):.2f}Z" for start, end in spans)
