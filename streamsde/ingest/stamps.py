@@ -11,6 +11,8 @@ from streamsde.ingest.values import to_number
 
 Reading = tuple[float | None, float]  # time (None if unstamped, NaN if unreadable) and value (NaN if missing)
 
+_BOOTING = 10  # stamps; a device that has told the date will soon do so again, and may be sending what it had stored
+
 
 class StampReader:
     def __init__(self, source: Source) -> None:
@@ -19,6 +21,7 @@ class StampReader:
         self._source = source
         self._epoch_types = () if source.uptime or source.time_format else (float, int)
         self._unset = UnsetClock()
+        self._grace = 0  # unset stamps that are still to be taken for bad times
         self._local = LocalClock(find_zone(source.timezone))
         self._uptime = UptimeClock()
 
@@ -26,8 +29,10 @@ class StampReader:
         """Epoch seconds, or those of an uptime. None for a clock that is not set, and NaN for what is no time."""
         if type(stamp) in self._epoch_types and not self._unset.count:  # the usual cases, quickly
             if YEAR_2000 <= stamp < 1e11:
+                self._grace = _BOOTING
                 return float(stamp)
             if 1000 * YEAR_2000 <= stamp < 1e13:
+                self._grace = _BOOTING
                 return float(stamp / 1000)
         try:
             if self._source.uptime:
@@ -78,4 +83,7 @@ class StampReader:
         self.changed |= self._unset.count != count
         if is_unset:
             self.problem = f"the time {time:.0f} is before 2000: the device's clock is unset, or it is an uptime"
-        return None if is_unset else time
+            self._grace -= 1
+            return math.nan if self._grace >= 0 else None
+        self._grace = _BOOTING
+        return time

@@ -180,13 +180,13 @@ async def test_a_change_that_came_while_the_daemon_was_away_is_not_papered_over(
     assert (await bench.predictions("tank"))[-1]["value"] == 7
 
 
-async def test_a_device_whose_clock_is_unset_is_learned_at_arrival(bench, caplog):
+async def test_a_device_whose_clock_is_unset_is_counted_and_logged(bench, caplog):
     bench.start(TIMED)
     for step, value in enumerate(np.random.default_rng(3).normal(20, 0.05, 600)):
         stamp = f"1970-01-01T00:00:{step - 300}5Z" if 300 <= step < 306 else bench.now + (step == 450) * 3.2e8
         bench.put("tank", {"t": stamp, "v": value}, after=10)
-    assert await bench.counts("tank") == {"learned": 599, "bad_time": 1}
-    assert sum("bad time" in line for line in caplog.messages) == 1
+    assert await bench.counts("tank") == {"learned": 593, "bad_time": 7}
+    assert sum("bad time" in line for line in caplog.messages) == 7
     assert all(T0 <= message["time"] <= bench.now for message in await bench.predictions("tank"))
 
 

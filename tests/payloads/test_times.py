@@ -137,7 +137,9 @@ def test_uptime_spaces_a_batch():
 @pytest.mark.parametrize("stamp", [0, 12, 1.33, "12", "1970-01-01T00:00:19", "1970-01-01T00:00:19Z", 8421377])
 def test_an_unset_clock_gives_no_time_until_it_is_set(stamp):
     reader = Reader(Source(value="v", time="t"))
-    assert [reader.read(payload({"t": t, "v": 1}))[0][0] for t in (stamp, T - 5000, stamp)] == [None, T - 5000, None]
+    times = [reader.read(payload({"t": t, "v": 1}))[0][0] for t in (stamp, T - 5000, *[stamp] * 11)]
+    assert (times[:2], times[-1]) == ([None, T - 5000], None)
+    assert all(map(math.isnan, times[2:-1]))  # a device that has told the date is given time to do so again
 
 
 def test_milliseconds_of_uptime_never_pass_for_a_date():
