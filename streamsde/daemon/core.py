@@ -9,7 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+import msgspec
+
 from streamsde.config.file import Config
+from streamsde.daemon.alarms.fellows import Fellows
+from streamsde.daemon.alarms.register import AlarmRegister
 from streamsde.daemon.clock import Clock
 from streamsde.daemon.home_assistant import Announcer
 from streamsde.daemon.mqtt.backlog import LiveRate
@@ -31,7 +35,9 @@ from streamsde.daemon.streams.warm_start import WarmStarts
 from streamsde.daemon.subscriptions import Subscriptions, subscriptions
 from streamsde.daemon.systemd import notify
 from streamsde.errors import StreamsdeError
+from streamsde.store.alarms import Alarm
 from streamsde.store.database import client_id
+from streamsde.store.history.events import Action
 from streamsde.store.journal import Journal
 from streamsde.store.requests import Requests
 from streamsde.store.shards import WHOLE, Shard
@@ -69,8 +75,14 @@ class Daemon:
         self._imports, self._warm_starts = Imports(self.journal, self.registry.streams), WarmStarts(self.registry)
         self.scheduler.warm_start = self._warm_starts.work_for
         self.receiver = Receiver(self.source, self.journal, router, self.finder, self.counters, self._on_stored)
+        self.alarms = AlarmRegister(db, config.publish.prefix, self.sink.outbox, board, self.registry.streams)
+        self._fellows = Fellows(self.registry)
+        self.scheduler.on_events = lambda *made: self.alarms.take_events(*made, self.clock.now())
+        self.sink.on_connect.append(lambda _: self.alarms.publish_again())
         if config.broker.commands:
-            self.receiver.handlers[f"{config.publish.prefix}/+/command"] = partial(obey, self.registry.streams)
+            self.receiver.handlers[f"{config.publish.prefix}/+/command"] = partial(
+                obey, self.registry.streams, self.act
+            )
         self.source.on_connect.append(lambda resumed: None if resumed else self.journal.forget_receipts())
         self.sink.on_connect.append(lambda _: self.statuses.publish_again())
         self._announcer = Announcer(config, presence, self.sink.outbox, board, self.registry.streams, db)
@@ -79,6 +91,7 @@ class Daemon:
             self.receiver.handlers[self._announcer.birth_topic] = self._announcer.hear_birth
         self.requests = Requests(config.state.dir)
         self.requests.handlers["status"] = self.report
+        self.requests.handlers["act"] = lambda action: self.act(msgspec.convert(action, Action))
         self._reporter = Reporter(config.state.dir, self.report)
         self.scheduler.on_return = self._look_after
         self._sweep_began = self._watchdog_due = 0.0
@@ -99,11 +112,13 @@ class Daemon:
         if self.sink.outbox.refusals.problem:  # the operator may have mended the broker
             self.sink.outbox.refusals.forget()
             self.statuses.publish_again()
+            self.alarms.publish_again()
             self._announcer.announce_again()
 
     def _on_start(self, stream: RunningStream) -> None:
         self.statuses.add(stream, self.clock.now())
         self._imports.welcome(stream, self.clock.now())
+        self.alarms.add(stream, self.clock.now())
         self.scheduler.add(stream)
         self._subscriptions.note(stream)
         if stream.log.context.held or any(source.wait for source in stream.config.inputs.values()):
@@ -112,6 +127,7 @@ class Daemon:
     def _on_retire(self) -> None:
         self._waiting = {stream for stream in self._waiting if not stream.retired}
         self.statuses.keep_only(self.registry.streams.values())
+        self.alarms.end_retired(self.clock.now())
 
     def _on_stored(self, name: str) -> None:
         if stream := self.registry.streams.get(name):
@@ -125,6 +141,7 @@ class Daemon:
             if delay := self.receiver.store():
                 self._turn_in(delay)
             self.scheduler.run(_SLICE)
+            self._store_alarms()
             for link in self.links:
                 if not link.online and link.live and self._ready():
                     link.announce(online=True)
@@ -133,6 +150,16 @@ class Daemon:
                 self._turn_in(0.0)
         except Exception as error:
             self.crashed.set_exception(error)
+
+    def _store_alarms(self) -> None:
+        if self.alarms.unsaved and not self.receiver.disk_problem:
+            self.receiver.write(self.alarms.store)
+
+    def act(self, action: Action) -> list[Alarm]:
+        """Acknowledge, silence or note. Gives the standing alarms that it concerns."""
+        alarms = self.alarms.act(action, self.clock.now())
+        self._store_alarms()
+        return alarms
 
     def _ready(self) -> bool:
         return self.receiver.accepting and self.source.live and self.scheduler.costs is not None
@@ -166,6 +193,7 @@ class Daemon:
         if not self.sink.outbox.full:
             self.publisher.release(now)
         self._sweep(now)
+        self._fellows.compare(self.clock.now())
         self._announcer.tick(now, self.receiver.write)
         if now >= self._watchdog_due:
             self._watchdog_due = now + 1.0
@@ -193,6 +221,8 @@ class Daemon:
         self.statuses.disk_problem = self.receiver.disk_problem
         self.statuses.reception_problem = self.source.reception_problem
         self.statuses.unmatched = self.receiver.unmatched.notice
+        obstacle = self.receiver.disk_problem or self.source.reception_problem or ""
+        self.alarms.reception.follow(obstacle, self.source.live and not obstacle, self.clock.now())
         left = len(streams) * max(0.0, 1 - (now - self._sweep_began + TICK) / period)
         deadline = time.monotonic() + TICK / 4  # an overloaded daemon keeps most of its time for readings
         while len(self._unswept) > left and time.monotonic() < deadline:
@@ -210,6 +240,7 @@ class Daemon:
         self.statuses.refresh(stream, now, self.sink.connected)
         if stream.config.on_change and self._silence_is_real():
             stream.take_silence(now)
+        self.alarms.look_at(stream, now, self._silence_is_real)
 
     def _silence_is_real(self) -> bool:
         source = self.source
@@ -232,6 +263,8 @@ class Daemon:
             counters=self._totals(),
             streams=list(self.statuses.latest.values()),
             notices=self.notices,
+            alarms=self.alarms.alarms,
+            silences=self.alarms.silences,
             message_rate=self.source.inbox.live_rate.usual,
         )
 

@@ -18,6 +18,6 @@ def is_own(topic: str, prefix: str) -> bool:
     if "/device/streamsde_" in topic and topic.endswith("/config"):  # for Home Assistant
         return True
     return topic.startswith(f"{prefix}/") and (
-        topic.endswith(("/prediction", "/status", "/command", "/home_assistant"))
+        topic.endswith(("/prediction", "/status", "/event", "/alarms", "/command", "/home_assistant"))
         or topic.startswith(f"{prefix}/_daemon/")
     )

@@ -22,7 +22,8 @@ class Reporter:
         if now < self._due:
             return
         self._due, report = now + _LOOK, self._report()
-        headlines = report.connected, report.problem, [(status.stream, status.status) for status in report.streams]
+        statuses = [(status.stream, status.status) for status in report.streams]
+        headlines = report.connected, report.problem, statuses, report.alarms, report.silences
         if headlines != self._headlines or now - self._written > _FIGURES:
             self._headlines, self._written = headlines, now
             self._due += self.write() / _BYTES_PER_SECOND

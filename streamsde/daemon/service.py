@@ -18,6 +18,7 @@ from streamsde.daemon.subscriptions import subscriptions
 from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError
+from streamsde.store.actions import send_action
 from streamsde.store.database import FILE, is_damage, locked, set_aside
 from streamsde.store.history import History
 from streamsde.store.migration.folder import open_for_writing
@@ -66,6 +67,7 @@ class Service:
             stack.enter_context(locked(folder))
             discard_requests(folder)
             stack.enter_context(keeping_plots(self._board, folder))
+            self._board.act = lambda action: in_thread(partial(send_action, folder, action))
             broker = config.broker
             if broker.embedded:
                 from streamsde.daemon.mqtt.embedded import embedded_broker

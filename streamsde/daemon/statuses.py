@@ -49,13 +49,14 @@ class Statuses:
             self._board.describe(stream.channels[output], sensor.unit, sensor.thresholds, not stream.config.horizons)
 
     def keep_only(self, streams: Iterable[RunningStream]) -> None:
-        """Withdraw the retained status of every other channel."""
+        """Withdraw the retained messages of every other channel."""
         for name in self.latest.keys() - {name for stream in streams for name in stream.channels.values()}:
             del self.latest[name]
             self._shown.pop(name, None)
             self._sent.pop(name, None)
             self._described.pop(name, None)
-            self._outbox.put(f"{self._prefix}/{name}/status", b"", retain=True)
+            for topic in ("status", "alarms"):
+                self._outbox.put(f"{self._prefix}/{name}/{topic}", b"", retain=True)
             self._board.remove(name)
 
     def publish_again(self) -> None:

@@ -63,6 +63,17 @@ class Command(_Entry, tag=6):
     word: Word
 
 
+class Silence(_Entry, tag=30):
+    """No reading has come until now, though one could have, and an alarm is due."""
+
+
+class Compared(_Entry, tag=31):
+    """A sensor has become unlike its fellows or, with no reason, like them again."""
+
+    output: str
+    reason: str
+
+
 class Imported(_Entry, tag=20):
     """A bounded past from an import, as compressed rows of time, value, count and inputs."""
 
@@ -70,7 +81,7 @@ class Imported(_Entry, tag=20):
     past: bytes
 
 
-Entry: TypeAlias = Imported | Readings | Held | Input | Dropped | ReaderState | Repeat | Command
+Entry: TypeAlias = Imported | Readings | Held | Input | Dropped | ReaderState | Repeat | Command | Silence | Compared
 
 
 def weight(entry: Entry) -> int:

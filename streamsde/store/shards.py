@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamsde.errors import StreamsdeError, UsageError
+from streamsde.store.alarms import gravest_first
 from streamsde.store.database import FILE, back_up, check_backup_target
 from streamsde.store.status_file import Report, current_report
 
@@ -153,4 +154,6 @@ def joint_report(state: Path) -> Report:
         streams=[status for report in reports for status in report.streams],
         running=any(report.running for report in reports),
         notices=list(dict.fromkeys(notice for report in reports for notice in report.notices)),
+        alarms=gravest_first(alarm for report in reports for alarm in report.alarms),
+        silences={name: silence for report in reports for name, silence in report.silences.items()},
     )

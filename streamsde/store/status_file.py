@@ -9,6 +9,7 @@ import msgspec
 from streamsde.durations import format_duration
 from streamsde.engine.messages import Status
 from streamsde.errors import StreamsdeError
+from streamsde.store.alarms import Alarm, Remark
 from streamsde.store.database import is_locked
 from streamsde.store.requests import ask
 
@@ -24,6 +25,8 @@ class Report(msgspec.Struct):
     streams: list[Status]
     running: bool = False
     notices: list[str] = []  # what an operator should know, though the daemon works
+    alarms: list[Alarm] = []  # those that stand, the gravest first
+    silences: dict[str, Remark] = {}  # by sensor
     message_rate: float = 0.0  # the usual number in a second, by which the next run knows the end of a backlog
 
 

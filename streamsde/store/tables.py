@@ -66,6 +66,7 @@ EVENTS = Table(
     "UNIQUE (stream, time, digest)",
     ("CREATE INDEX IF NOT EXISTS events_in_order ON events (time)",),
 )
+ALARMS = Table("alarms", "stream TEXT PRIMARY KEY, data BLOB NOT NULL")  # those that stand; see `store/alarms.py`
 
 # Each has a column `stream`. The rows that bear a stream's name are all that is stored of it, once the tail is settled.
 STREAM_TABLES: tuple[Table, ...] = (
@@ -77,6 +78,7 @@ STREAM_TABLES: tuple[Table, ...] = (
     HISTORY_OUTLIERS,
     HISTORY_IMPORTS,
     EVENTS,
+    ALARMS,
 )
 
 META = Table("meta", "key TEXT PRIMARY KEY, value BLOB NOT NULL")

@@ -2,13 +2,15 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import numpy as np
 
 from streamsde.arrays import Matrix
 from streamsde.engine.messages import Forecast, Health, Prediction, Status
 from streamsde.engine.options import Threshold
+from streamsde.store.alarms import Alarm, Standing
+from streamsde.store.history.events import Action
 
 # A row of history: one reading, what was expected of it, and its forecast at the longest horizon.
 COLUMNS = ("time", "value", "seq", "outlier", "next", "next_lo", "next_hi", "far_time", "far", "far_lo", "far_hi")
@@ -29,7 +31,7 @@ _pack = ROW.pack
 class Panel:
     """One stream, or one output of a stream."""
 
-    __slots__ = ("due", "kept", "latest", "name", "paced", "rows", "status", "thresholds", "unit")
+    __slots__ = ("due", "kept", "latest", "name", "paced", "rows", "standing", "status", "thresholds", "unit")
 
     def __init__(self, name: str, past: Past | None) -> None:
         self.name = name
@@ -37,6 +39,7 @@ class Panel:
         self.thresholds: Mapping[str, Threshold] = {}
         self.paced = False
         self.status: Status | None = None
+        self.standing = Standing()
         self.latest = past[0] if past else None
         self.rows = past[1] if past else bytearray()
         self.kept = self.due = self.latest.time if self.latest else -math.inf  # the last row's time; the next one's
@@ -70,6 +73,7 @@ class Board:
         self.problem: str | None = None
         self.notices: Sequence[str] = ()  # what an operator should know, though the daemon works
         self.counters: Mapping[str, int] = {}
+        self.act: Callable[[Action], Awaitable[list[Alarm]]] | None = None  # has the daemon acknowledge or silence
         self._most_bytes = MOST_ROWS * ROW.size
         self._spacing = HORIZONS_KEPT / MOST_ROWS
 
@@ -92,6 +96,9 @@ class Board:
 
     def status(self, status: Status) -> None:
         self._panel(status.stream).status = status
+
+    def standing(self, name: str, standing: Standing) -> None:
+        self._panel(name).standing = standing
 
     def describe(self, name: str, unit: str | None, thresholds: Mapping[str, Threshold], paced: bool = False) -> None:
         """A `paced` stream has no horizons set, so they follow its sampling interval."""

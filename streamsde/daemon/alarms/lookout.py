@@ -10,6 +10,7 @@ from streamsde.durations import format_duration
 from streamsde.engine.alarms.events import Event
 from streamsde.store.entries import Silence
 
+_ROUNDING = 0.01  # seconds by which the engine may round a silence
 _LAG = 3.0  # seconds behind its journal after which a stream's floor is watched
 _SHORTEST_OUTAGE = 15.0  # seconds; a broker restarts in less
 _LONGEST_OUTAGE = 300.0  # seconds after which an outage is an alarm, though no sensor is overdue yet
@@ -26,7 +27,7 @@ class Reception:
     """Whether readings can reach the journal. It is shared by all streams."""
 
     problem: str = ""  # why not
-    is_live: bool = False  # no message that is known of has yet to be stored
+    is_live: bool = False  # connected, and past what the broker had queued
     changed: float = -math.inf  # when the problem came or went
     is_outage: bool = False  # the problem has lasted for long enough to be every sensor's alarm
 
@@ -53,14 +54,23 @@ class Lookout:
         runner = None if stream.failure else stream.idle_runner()
         return runner if runner and not runner.rebuilding and runner.position >= stream.log.appended else None
 
+    @property
+    def _heard(self) -> float:
+        """When the last reading arrived."""
+        return max((entry.arrival for entry in self._stream.log.context.latest.values()), default=-math.inf)
+
+    @property
+    def _listening(self) -> float:
+        """Since when a reading could have."""
+        return max(self._reception.changed, self._began)
+
     def journal_silence(self, runner: Runner, now: float) -> None:
         """After a start or an outage, a sensor has its usual time again to be heard."""
-        stream, reception, deadline = self._stream, self._reception, runner.stream.alarms.deadline()
-        if not (now > deadline + 0.01 and reception.is_live) or deadline == self._reported or stream.log.context.held:
+        stream, deadline = self._stream, runner.stream.alarms.deadline()
+        if now < deadline + _ROUNDING or deadline == self._reported or stream.log.context.held:
             return
-        listening = max(reception.changed, self._began)
-        heard = max((entry.arrival for entry in stream.log.context.latest.values()), default=listening)
-        if heard >= listening or now - listening > min(deadline - heard, _LONGEST_RETURN):
+        patience = deadline - self._heard if self._heard > -math.inf else 0.0
+        if self._heard >= self._listening or now - self._listening > min(patience, _LONGEST_RETURN):
             self._reported = deadline
             stream.log.append(Silence(now))
 
@@ -95,7 +105,7 @@ class Lookout:
             overdue = runner is not None and now > runner.stream.alarms.deadline()
             reception.is_outage |= now - reception.changed > (_SHORTEST_OUTAGE if overdue else _LONGEST_OUTAGE)
             return f"not being watched: {reception.problem}" if reception.is_outage else ""
-        silence = now - max(stream.log.context.arrival, reception.changed, self._began)
+        silence = now - max(self._heard, self._listening)
         if stream.failure and silence > (stream.config.stale_after or _UNWATCHED_PATIENCE):
             return f"no reading for {format_duration(silence)}"
         return ""
@@ -105,11 +115,9 @@ class Lookout:
         stream, reception = self._stream, self._reception
         if stream.log.context.paused:
             return False
-        if stream.failure:
-            return stream.log.context.arrival < max(reception.changed, self._began)
         if runner and not reception.problem:
             return now > runner.stream.alarms.deadline()
-        return bool(reception.problem) or stream.log.context.arrival < reception.changed
+        return bool(reception.problem) or self._heard < self._listening
 
     def note_change(self, events: list[Event], now: float) -> None:
         self._changed = now

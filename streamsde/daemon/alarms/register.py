@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from msgspec import json, structs
@@ -49,13 +49,21 @@ class AlarmRegister:
     def alarms(self) -> list[Alarm]:
         return gravest_first(alarm for name in self._streams for alarm in self._ledgers[name].alarms)
 
+    @property
+    def silences(self) -> dict[str, Remark]:
+        return {
+            name: silence
+            for stream in self._streams.values()
+            for output, name in stream.channels.items()
+            if (silence := self._ledgers[stream.name].standing(output).silence)
+        }
+
     def add(self, stream: RunningStream, now: float) -> None:
         ledger = self._ledgers.setdefault(stream.name, Ledger(stream.name, StoredAlarms()))
         ledger.stored.position = min(ledger.stored.position, stream.log.committed)
         self._lookouts[stream.name] = Lookout(stream, self.reception, now)
         self._unconfirmed.add(stream.name)
         self._catching_up.add(stream.name)
-        self._withdraw(stream.name, keep=set(stream.channels.values()))
         self._retained[stream.name] = dict.fromkeys(stream.channels.values())
         self._show(stream)
 
@@ -63,7 +71,7 @@ class AlarmRegister:
         """The alarms of a stream that no longer runs are over."""
         for name in self._ledgers.keys() - self._streams.keys():
             ledger = self._ledgers[name]
-            self._withdraw(name, keep=set())
+            self._retained.pop(name, None)
             self._lookouts.pop(name, None)
             if ledger.alarms:
                 ledger.stored.decided, ledger.stored.provisional = [], []
@@ -77,13 +85,14 @@ class AlarmRegister:
         if is_news and runner.position >= self._ledgers[stream.name].stored.position:
             self._adopt(stream, runner, events, now)
 
-    def look_at(self, stream: RunningStream, now: float) -> None:
+    def look_at(self, stream: RunningStream, now: float, silence_is_real: Callable[[], bool]) -> None:
         ledger, lookout = self._ledgers[stream.name], self._lookouts[stream.name]
         if runner := lookout.current_runner():
             if stream.name in self._unconfirmed or runner.stream.alarms.events:
                 self._unconfirmed.discard(stream.name)
                 self._adopt(stream, runner, runner.stream.alarms.take_events(), now)
-            lookout.journal_silence(runner, now)
+            if now > runner.stream.alarms.deadline() and silence_is_real():
+                lookout.journal_silence(runner, now)
         if (provisional := lookout.provisional(ledger.stored.provisional, now)) != ledger.stored.provisional:
             unheard = all(event.kind == "sensor" for event in ledger.stored.provisional)
             ledger.stored.provisional = provisional
@@ -99,11 +108,12 @@ class AlarmRegister:
 
     def _adopt(self, stream: RunningStream, runner: Runner, events: list[Event], now: float) -> None:
         stored, standing = self._ledgers[stream.name].stored, runner.stream.alarms.standing()
-        if standing == stored.decided and (not events or runner.position == stored.position):
+        stored.position = runner.position
+        if standing == stored.decided:
             self._note(self._ledgers[stream.name], events)
-            return
-        stored.position, stored.decided = runner.position, standing
-        self._restate(stream, events, now, "it no longer stands")
+        else:
+            stored.decided = standing
+            self._restate(stream, events, now, "it no longer stands")
 
     def _restate(self, stream: RunningStream, events: list[Event], now: float, lapse: str) -> None:
         ledger, lookout = self._ledgers[stream.name], self._lookouts[stream.name]
@@ -185,10 +195,6 @@ class AlarmRegister:
     def publish_again(self) -> None:
         """A broker that has restarted may have lost what it retained."""
         self._retained = {stream: dict.fromkeys(names) for stream, names in self._retained.items()}
-
-    def _withdraw(self, stream: str, keep: set[str]) -> None:
-        for name in self._retained.pop(stream, {}).keys() - keep:
-            self._outbox.put(f"{self._prefix}/{name}/alarms", b"", retain=True)
 
 
 def _checked(action: Action, now: float) -> Action:

@@ -171,6 +171,9 @@ class _Child:
             if status.stream in self._channels:
                 board.status(status)
         self._hidden = []
+        for name, standing in update.standing.items():
+            if name in self._channels:
+                board.standing(name, standing)
         for prediction in update.predictions:
             if prediction.stream in self._channels:
                 board.prediction(prediction)

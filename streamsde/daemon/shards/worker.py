@@ -27,6 +27,7 @@ from streamsde.daemon.threads import in_thread
 from streamsde.engine.messages import Prediction, Status
 from streamsde.engine.options import Threshold
 from streamsde.errors import StreamsdeError
+from streamsde.store.alarms import Standing
 from streamsde.store.shards import Shard
 from streamsde.web.board import Board
 
@@ -45,6 +46,7 @@ class Update(Struct, array_like=True):
     problem: str | None
     counters: dict[str, int]
     notices: list[str]
+    standing: dict[str, Standing]
 
 
 class Relay(Board):
@@ -54,6 +56,7 @@ class Relay(Board):
         super().__init__()
         self._described = True
         self._statuses: dict[str, Status] = {}
+        self._standing: dict[str, Standing] = {}
         self._predictions: deque[Prediction] = deque(maxlen=20_000)  # the dashboard must never hold a forecast up
 
     def prediction(self, prediction: Prediction) -> None:
@@ -64,6 +67,10 @@ class Relay(Board):
     def status(self, status: Status) -> None:
         super().status(status)
         self._statuses[status.stream] = status
+
+    def standing(self, name: str, standing: Standing) -> None:
+        super().standing(name, standing)
+        self._standing[name] = standing
 
     def describe(self, name: str, unit: str | None, thresholds: Mapping[str, Threshold], paced: bool = False) -> None:
         super().describe(name, unit, thresholds, paced)
@@ -81,7 +88,8 @@ class Relay(Board):
         self._described = False
         self._statuses.clear()
         self._predictions.clear()
-        return Update(panels, statuses, predictions, self.connected, self.problem, dict(self.counters), [*self.notices])
+        standing, self._standing, counters = self._standing, {}, dict(self.counters)
+        return Update(panels, statuses, predictions, self.connected, self.problem, counters, [*self.notices], standing)
 
 
 class _Worker:

@@ -14,7 +14,7 @@ from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.daemon.logs import log
 from streamsde.engine.messages import Prediction
 from streamsde.errors import StreamsdeError
-from streamsde.store.entries import Command, Dropped, Entry, Imported, Readings, Repeat
+from streamsde.store.entries import Command, Compared, Dropped, Entry, Imported, Readings, Repeat, Silence
 from streamsde.store.history.compression import decompress
 from streamsde.store.history.rows import INPUT, Rows
 from streamsde.store.journal import Published
@@ -209,8 +209,16 @@ class Runner:
                 return [prediction] if prediction else []
             elif type(entry) is Imported and entry.output in self.channels:
                 self._remember(entry.output, decompress(entry.past))
-            elif type(entry) is Command and entry.word == "reset":
-                self._reset()
+            elif type(entry) is Silence:
+                self.stream.alarms.silence(entry.arrival)
+            elif type(entry) is Compared and entry.output in self.channels:
+                self.channels[entry.output].alarms.compare(entry.reason)
+            elif type(entry) is Command and entry.word == "pause":
+                self.stream.alarms.pause(entry.arrival)
+            elif type(entry) is Command:
+                self.stream.alarms.resume(entry.arrival)
+                if entry.word == "reset":
+                    self._reset()
         except Exception as error:
             self._fail(error)
         return []
@@ -227,7 +235,9 @@ class Runner:
                 log.info("%s: reset; what it had learned is in %s", self.name, kept)
         except Exception as error:  # the reset is in the journal, so it must take place at every replay
             log.error("%s: reset, but what it had learned could not be kept: %s", self.name, error)
+        alarms = self.stream.alarms
         self._use(open_stream(self.name, self._config))
+        self.stream.alarms.inherit(alarms)
         for output, channel in self.channels.items():
             channel.seq, channel.counts = old[output].seq, old[output].counts
         self.error = ""

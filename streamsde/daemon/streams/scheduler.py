@@ -40,6 +40,7 @@ class Scheduler:
         self.costs: dict[str, float] | None = None  # from `precompile`, before which no stream runs
         self.warm_start: Callable[[Runner, bool], Callable[[], None]]  # gives the work of learning a `history`
         self.on_return: Callable[[RunningStream], None] = lambda _: None
+        self.on_events: Callable[[RunningStream, Runner, bool], None]  # also told whether they are news
         self._ready: OrderedDict[RunningStream, None] = OrderedDict()  # in order of their turns
         self._slow: deque[tuple[RunningStream, Callable[[], Any], Callable[[Any], None]]] = deque()
         self._threads = 0
@@ -84,6 +85,8 @@ class Scheduler:
     def _deliver(self, stream: RunningStream, runner: Runner, made: tuple[list[Prediction], bool]) -> None:
         self._publisher.deliver(stream, runner, *made)
         stream.findings.add(runner.position, made[0])
+        if runner.stream.alarms.events:
+            self.on_events(stream, runner, made[1])
         if runner.errors:
             self._counters["model_errors"] += runner.errors
             runner.errors = 0

@@ -107,7 +107,9 @@ def _levels(topic: str) -> list[str]:
 
 def _is_ignored(payload: Payload) -> bool:
     """Commands, diagnostics, and the output of any streamsde daemon, which its fields give away."""
-    is_ours = payload.topic.endswith(("/prediction", "/status")) and re.search(rb"expected_sd|bad_time", payload.data)
+    is_ours = payload.topic.endswith(("/prediction", "/status", "/event", "/alarms")) and re.search(
+        rb'expected_sd|bad_time|"previous":"\w+","since"', payload.data
+    )
     return bool(is_ours) or vocabulary.is_quiet(payload.topic)
 
 
