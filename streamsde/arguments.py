@@ -26,6 +26,15 @@ def named(inputs: Mapping[str, Any] | None) -> Iterable[tuple[str, Any]]:
         raise UsageError('give the inputs by name, as in inputs={"pump": 2.5}') from None
 
 
+def indexed(times: Any, values: Any, optional: bool = False) -> tuple[Any, Any]:
+    """A pandas Series or DataFrame that is given alone stands for its index and itself."""
+    if values is None and hasattr(times, "iloc") and (times.ndim == 2 or not optional):
+        return times.index, times
+    if values is None and not optional:
+        raise UsageError("give times and values, or a pandas Series that is indexed by time")
+    return times, values
+
+
 def plain(setting: Any) -> Any:
     """A setting as a config would hold it."""
     if isinstance(setting, timedelta):

@@ -1,9 +1,7 @@
 """The Python interface: the daemon's engine, without the daemon."""
 
-import copy
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -12,15 +10,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamsde.arguments import as_column, as_number, as_seconds, listed, named, plain
+from streamsde.arguments import as_column, as_number, as_seconds, indexed, listed, named, plain
 from streamsde.arrays import Matrix, Vector
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.channel import Channel
 from streamsde.engine.messages import Prediction, Status
 from streamsde.engine.options import Options
+from streamsde.engine.plans import Outlook, Plan, Planner
 from streamsde.engine.stream import Stream
 from streamsde.errors import UsageError
-from streamsde.estimators.contract import Estimator, Model
+from streamsde.estimators.contract import Model
 from streamsde.estimators.registry import model_from_table
 from streamsde.predictions import Predictions
 from streamsde.record import Record
@@ -29,7 +28,7 @@ from streamsde.store.model_file import load_model, save_model
 
 if TYPE_CHECKING:  # these load scipy's optimisers, which most uses never need
     from streamsde.estimators.gp.dynamics import Dynamics, Gaussian
-    from streamsde.fit import Parameter, Progress
+    from streamsde.fit import Fit, Progress
 
 Duration = float | str | timedelta
 
@@ -64,6 +63,7 @@ class Forecaster:
         self._channels: dict[str | None, Channel] = dict(zip(stream.outputs, stream.channels, strict=False))
         if len(stream.channels) == 1:
             self._channels[None] = stream.channels[0]
+        self._planners = {output: Planner(channel) for output, channel in self._channels.items()}
         self._places = {name: place for place, name in enumerate(stream.inputs)}
         self._inputs = max(stream.channels, key=lambda channel: channel.time).inputs.copy()
         return stream
@@ -108,12 +108,13 @@ class Forecaster:
     def update_many(
         self,
         times: ArrayLike,
-        values: ArrayLike,
+        values: ArrayLike | None = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         output: str | None = None,
     ) -> Predictions:
         """As `update` on each reading, with a row of the result for each. Times may be seconds or datetimes."""
         channel = self._channel(output, inputs)
+        times, values = indexed(times, values)
         seconds = as_seconds(times)
         readings, levels = as_column("values", values, len(seconds)), self._levels(inputs, len(seconds))
         if len(levels):
@@ -131,36 +132,46 @@ class Forecaster:
     def fit(
         self,
         times: ArrayLike,
-        values: ArrayLike | Mapping[str, ArrayLike],
+        values: ArrayLike | Mapping[str, ArrayLike] | None = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         progress: "Progress | None" = None,
-    ) -> "list[Parameter]":
+        resume: bool = False,
+    ) -> "Fit":
         """As `streamsde fit`: estimate what the model leaves unset, and learn the record as a new run.
 
+        A model that was fitted before is fitted afresh. With `resume` its values stay, and its drift goes on learning.
         With several outputs, `values` has a column for each by name, with NaN where that sensor did not report.
         """
         from streamsde.fit import fit
 
         record = self._record(times, values, inputs)
-        self.restart()
-        fitted = fit(record, self.stream, progress)
+        stream, requested = self.stream, model_from_table(self.stream.requested) if self._shares_states else None
+        if requested and requested != stream.model and not resume:
+            stream = Stream(stream.name, requested, stream.options, stream.inputs, stream.seed)
+        else:
+            self.restart()
+        fitted = fit(record, stream, progress)
         self._adopt(fitted.stream)
         return fitted.parameters
 
     def dynamics(self, output: str | None = None) -> "Dynamics":
         """What a GP-drift model has learned so far: its drift, equilibria and time constants."""
         from streamsde.estimators.gp.dynamics import Dynamics
+        from streamsde.fit.marginal import marginalise
 
         stream = self.stream
         if not any(channel.learner.known for channel in stream.channels):
             raise UsageError("nothing has been learned yet; call fit or update first")
         channel = stream.channels[0] if self._shares_states else self._channel(output)
-        return Dynamics(channel.estimator, stream.inputs)
+        dynamics = Dynamics(channel.estimator, stream.inputs)
+        if self._shares_states:
+            marginalise(dynamics.filter, channel.estimator.shared.model, model_from_table(stream.requested))  # type: ignore[attr-defined, arg-type]
+        return dynamics
 
     def smooth(
         self,
         times: ArrayLike,
-        values: ArrayLike | Mapping[str, ArrayLike],
+        values: ArrayLike | Mapping[str, ArrayLike] | None = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         output: str | None = None,
     ) -> "dict[str, Gaussian]":
@@ -179,6 +190,7 @@ class Forecaster:
     def _record(
         self, times: ArrayLike, values: Any, inputs: Mapping[str, ArrayLike] | None, outputs: Sequence[str] = ()
     ) -> Record:
+        times, values = indexed(times, values)
         stream, seconds = self._open(inputs), as_seconds(times)
         outputs = outputs or list(stream.options)
         if len(outputs) == 1 and not isinstance(values, Mapping):
@@ -191,14 +203,19 @@ class Forecaster:
         return Record(seconds, columns, self._levels(inputs, len(seconds)), stream.inputs)
 
     def forecast(
-        self, times: ArrayLike, inputs: Mapping[str, ArrayLike] | None = None, output: str | None = None
-    ) -> "Outlook":
-        """The model's own bands for readings at rising future times, under planned inputs. Changes nothing."""
-        estimator, seconds, levels = self._plan(times, inputs, output)
-        bands = np.array([estimator.predict(time, row) for time, row in zip(seconds, levels, strict=True)])
-        mean, sd, lo, hi = bands.reshape(-1, 4).T
-        mean, lo, hi = self._in_range(np.array([mean, lo, hi]), output)
-        return Outlook(seconds, mean, sd, lo, hi)
+        self,
+        times: ArrayLike,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        output: str | None = None,
+        level: float | None = None,
+    ) -> Outlook:
+        """Calibrated bands at rising future times, and the thresholds' times, under planned inputs. Changes nothing.
+
+        An input's value holds from its time until the next, and its first value from the next reading on.
+        """
+        times, inputs = indexed(times, inputs, optional=True)
+        planner, seconds, plan = self._plan(times, inputs, output)
+        return replace(planner.forecast(seconds, plan, level), index=times)
 
     def sample(
         self,
@@ -206,31 +223,20 @@ class Forecaster:
         inputs: Mapping[str, ArrayLike] | None = None,
         output: str | None = None,
         paths: int = 100,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> Matrix:
-        """Possible futures of the readings, one to a row. Each reading is drawn given the ones drawn before it."""
-        start, seconds, levels = self._plan(times, inputs, output)
-        draws = np.random.default_rng(seed).standard_normal((paths, len(seconds)))
-        for path in draws:
-            estimator = copy.deepcopy(start)
-            for n, time in enumerate(seconds):
-                mean, sd, _, _ = estimator.predict(time, levels[n])
-                path[n] = mean + sd * path[n]
-                estimator.update(path[n])
-        return self._in_range(draws, output)
-
-    def _in_range(self, readings: Matrix, output: str | None) -> Matrix:
-        return readings.clip(*(self._channel(output).options.range or (-math.inf, math.inf)))
+        """Possible futures of the readings, one to a row. Each call gives others, unless it has a `seed`."""
+        planner, seconds, plan = self._plan(*indexed(times, inputs, optional=True), output)
+        return planner.sample(seconds, plan, paths, np.random.default_rng(seed))
 
     def _plan(
         self, times: ArrayLike, inputs: Mapping[str, ArrayLike] | None, output: str | None
-    ) -> tuple[Estimator, Vector, Matrix]:
+    ) -> tuple[Planner, Vector, Plan]:
         if not any(channel.seq for channel in self.stream.channels):
             raise UsageError("there is no reading to forecast from")
-        channel, seconds = self._channel(output), as_seconds(times)
-        if not np.all(np.diff(seconds, prepend=channel.time) >= 0):
-            raise UsageError(f"the times must rise, from the last reading's ({channel.time}) on")
-        return copy.deepcopy(channel.estimator), seconds, self._levels(inputs, len(seconds))
+        self._channel(output)
+        seconds = as_seconds(times)
+        return self._planners[output], seconds, Plan(seconds, self._levels(inputs, len(seconds)))
 
     def status(self, now: float | None = None, output: str | None = None) -> Status:
         """The status message, as of the last reading or of `now`."""
@@ -271,14 +277,3 @@ class Forecaster:
         forecaster = cls.__new__(cls)
         forecaster._adopt(stream)
         return forecaster
-
-
-@dataclass(frozen=True)
-class Outlook:
-    """Forecasts at chosen times, with 95% bands."""
-
-    time: Vector
-    mean: Vector
-    sd: Vector
-    lo: Vector
-    hi: Vector

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from streamsde.durations import parse_duration
 from streamsde.errors import StreamsdeError, UsageError
@@ -63,8 +63,11 @@ def add_spelling_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="of a workbook in which several hold readings, by name or number")
 
 
-def run_records(arguments: argparse.Namespace, task: str, suffix: str) -> int:
-    """Run a function of `replay.tasks` on each record. `suffix` is that of the files in an `--out` folder."""
+def run_records(arguments: argparse.Namespace, task: str, suffix: str, **fields: Any) -> int:
+    """Run a function of `replay.tasks` on each record. `suffix` is that of the files in an `--out` folder.
+
+    `fields` are set in each job.
+    """
     import msgspec
 
     from streamsde.replay import tasks
@@ -75,7 +78,7 @@ def run_records(arguments: argparse.Namespace, task: str, suffix: str) -> int:
     exit_code, gap, piped = 0, "", STANDARD in (arguments.out, arguments.events)
     with ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        jobs = _jobs(arguments, suffix, stack)
+        jobs = [replace(job, **fields) for job in _jobs(arguments, suffix, stack)]
         progress = stack.enter_context(progress_bar(not piped or not sys.stdout.isatty()))
         outcomes = run_jobs(getattr(tasks, task), jobs, arguments.jobs, arguments.ray, progress)
         for outcome in stack.enter_context(closing(outcomes)):

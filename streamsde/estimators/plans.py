@@ -8,6 +8,8 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.contract import Z_95, Estimator, ForecastsPlans, SamplesPlans
 
+SIMULATION_START = 50  # readings that find the state before a simulation
+
 
 def forecast_plan(estimator: Estimator, now: float, times: Vector, inputs: Matrix, level: float) -> Matrix:
     """As `ForecastsPlans.forecast_plan`. `now` is the time of the last reading."""

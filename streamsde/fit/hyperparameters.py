@@ -1,5 +1,6 @@
 """The numbers that a GP-drift model leaves unset, each with a prior around a rough value from the record."""
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from streamsde.settings import from_table, to_table
 Key: TypeAlias = tuple[str | int, ...]  # the way to a number in a model's table
 
 # The sd of each prior's logarithm. A diffusion is a variance, and a period comes from a sharp peak in the spectrum.
-_WIDTHS = {"diffusion": 5.0, "noise": 2.5, "sd": 2.0, "lengthscales": 1.0, "timescale": 2.5, "period": 0.05}
+WIDTHS = {"diffusion": 5.0, "noise": 2.5, "sd": 2.0, "lengthscales": 1.0, "timescale": 2.5, "period": 0.05}
 _FARTHEST = 8.0  # prior sds
 _PLAY = 0.05  # the share of a slope's prior that is left to the filter during the search
 
@@ -79,6 +80,17 @@ class Space:
                 term["lengthscales"][each.key[-1]] = term["sd"] / float(play)
         return from_table(self._table, GPDrift)
 
+    def of_noise(self, model: GPDrift, point: Vector) -> "tuple[Space, Vector] | None":
+        """The space round `model` in which only the noises and the terms that vary in time are free, and the point."""
+        kept = [place for place, each in enumerate(self.free) if self._is_noise(each)]
+        space = copy.copy(self)
+        space._table, space.free = to_table(model), [self.free[place] for place in kept]
+        space._places = {key: kept.index(place) for key, place in self._places.items() if place in kept}
+        return (space, point[kept]) if kept else None
+
+    def _is_noise(self, each: Hyperparameter) -> bool:
+        return "terms" not in each.key[2:3] or self._find(each.key[:4])["time"] != "constant"
+
     def without_slopes(self, point: Vector) -> Vector:
         """The point with every slope at zero, where a wrong guess of one cannot make the filter diverge."""
         zeros = [math.asinh(-each.median / each.width) for each in self.free]
@@ -110,7 +122,7 @@ def _unset_in(key: Key, term: Term, rough: Term, interval: float) -> Iterator[Hy
             slope, size = term.slopes.get(axis, 0.0), cast(float, rough.sd) / length
             yield Slope((*key, "slopes", axis), slope, min(abs(slope) or size, size))
         if not linear or term.time != "constant":
-            yield Hyperparameter((*key, "lengthscales", axis), length, _WIDTHS["sd" if linear else "lengthscales"])
+            yield Hyperparameter((*key, "lengthscales", axis), length, WIDTHS["sd" if linear else "lengthscales"])
     if term.time in ("ou", "matern32") and term.timescale is None:
         yield replace(_positive(key, "timescale", rough), floor=interval)  # the readings cannot show a shorter one
     if term.time == "periodic" and term.period is None:
@@ -118,4 +130,4 @@ def _unset_in(key: Key, term: Term, rough: Term, interval: float) -> Iterator[Hy
 
 
 def _positive(key: Key, field: str, rough: object) -> Hyperparameter:
-    return Hyperparameter((*key, field), float(getattr(rough, field)), _WIDTHS[field])
+    return Hyperparameter((*key, field), float(getattr(rough, field)), WIDTHS[field])

@@ -26,6 +26,7 @@ class Job:
     out: Path | None = None
     report: Path | None = None
     events: Path | None = None
+    simulate_after: int | None = None  # the rows that a simulation sees
 
     def open(self) -> tuple[Recording, "Stream"]:
         recording = Recording(self.path, self.selection, self.label)

@@ -20,6 +20,7 @@ class Scores(Struct, omit_defaults=True):
     warm: bool | None = None  # whether the scores leave out the predictions made while warming
     expected: Accuracy | None = None
     forecasts: list[Accuracy] = []
+    simulation: Accuracy | None = None
     learned: dict[str, Any] = {}  # the estimator's own account
 
 
@@ -31,6 +32,9 @@ class Result(Struct, omit_defaults=True):
     streams: list[Scores]
     notes: list[str]
     parameters: list[dict[str, Any]] = []
+    log_likelihood: float | None = None
+    log_evidence: float | None = None
+    warnings: list[str] = []
     written: str | None = None
     alarms: list[BackTest] = []
 
@@ -45,6 +49,9 @@ def describe(result: Result) -> Iterator[str]:
         yield f"\n{scores.stream}: {counts[0] if counts else 'no readings'}{''.join(f', {c}' for c in counts[1:])}"
         if scores.expected:
             yield from _scorecard(scores, scores.expected)
+        if each := scores.simulation:
+            yield from _table([(f"simulation of {format_duration(each.horizon)}", each)], scores.level or 0)
+            yield "The simulation saw only the inputs. Skill is the share of RMSE saved against holding its start."
         for name, fact in scores.learned.items():
             if not isinstance(fact, dict):  # curves are for the report
                 yield f"  {name.replace('_', ' ')}: {_plain(fact)}"
@@ -54,6 +61,9 @@ def describe(result: Result) -> Iterator[str]:
         rows = [[each["name"], *(_figure(each[key]) for key in ("value", "lo", "hi"))] for each in result.parameters]
         yield ""
         yield from _aligned([["parameter", "value", "95% from", "to"], *rows])
+    if result.log_evidence is not None:
+        yield f"\nLog-likelihood {result.log_likelihood:.1f}, log evidence {result.log_evidence:.1f}"
+    yield from (f"\nWarning: {warning}" for warning in result.warnings)
     if result.notes:
         yield "\nNot used as written:"
         yield from (f"  {note}" for note in result.notes)
@@ -61,13 +71,17 @@ def describe(result: Result) -> Iterator[str]:
         yield f"\nWrote {result.written}"
 
 
-def _scorecard(scores: Scores, expected: Accuracy) -> Iterator[str]:
-    rows = [["", "scored", "RMSE", "MAE", "skill", f"in {100 * (scores.level or 0):g}% band"]]
-    for each in (expected, *scores.forecasts):
-        name = f"{format_duration(each.horizon)} ahead" if each.horizon else "next reading"
+def _table(scored: Sequence[tuple[str, Accuracy]], level: float) -> Iterator[str]:
+    rows = [["", "scored", "RMSE", "MAE", "skill", f"in {100 * level:g}% band"]]
+    for name, each in scored:
         shares = _figure(each.skill, "+.1%"), _figure(each.coverage, ".1%")
         rows.append([name, f"{each.scored:,}", _figure(each.rmse), _figure(each.mae), *shares])
-    yield from _aligned(rows)
+    return _aligned(rows)
+
+
+def _scorecard(scores: Scores, expected: Accuracy) -> Iterator[str]:
+    ahead = [(f"{format_duration(each.horizon)} ahead", each) for each in scores.forecasts]
+    yield from _table([("next reading", expected), *ahead], scores.level or 0)
     scope = "Scored after the warm-up" if scores.warm else "The record ended during the warm-up, so these are rough"
     yield f"{scope}. Skill is the share of RMSE saved against repeating the last reading."
 

@@ -40,6 +40,22 @@ def replay_record(job: Job, progress: Progress) -> Result:
     return structs.replace(_result(recording, stream, scores), alarms=tester.results())
 
 
+def simulate_record(job: Job, progress: Progress) -> Result:
+    from streamsde.engine.plans.simulation import simulate
+
+    recording, stream = job.open()
+    progress("simulating", 0.0)
+    results, scores = simulate(stream, recording.whole(), job.simulate_after), []
+    with writing(job.out) if job.out else nullcontext() as out:
+        for channel, (outlook, values, accuracy) in zip(stream.channels, results, strict=True):
+            scores.append(Scores(channel.name, dict(channel.counts), outlook.level, simulation=accuracy))
+            keys = "stream", "time", "value", "mean", "sd", "lo", "hi"
+            rows = np.column_stack([outlook.time, values, outlook.mean, outlook.sd, outlook.lo, outlook.hi]).tolist()
+            if out:
+                out.write(_ENCODER.encode_lines(dict(zip(keys, (channel.name, *row), strict=True)) for row in rows))
+    return _result(recording, stream, scores)
+
+
 def fit_record(job: Job, progress: Progress) -> Result:
     from streamsde.fit import fit
 
@@ -50,10 +66,18 @@ def fit_record(job: Job, progress: Progress) -> Result:
     if not np.isfinite(record.values + record.time[:, None]).any():
         raise nothing_usable(recording)
     fitted = fit(record, stream, progress)
-    stream, parameters = fitted.stream, msgspec.to_builtins(fitted.parameters, enc_hook=float)
+    stream, found = fitted.stream, fitted.parameters
+    parameters = msgspec.to_builtins(list(found), enc_hook=float)
     save_model(job.out.resolve(), stream, parameters)
     scores = [Scores(each.name, dict(each.counts), learned=each.status(each.time).model) for each in stream.channels]
-    result = structs.replace(_result(recording, stream, scores), parameters=parameters, written=str(job.out))
+    result = structs.replace(
+        _result(recording, stream, scores),
+        parameters=parameters,
+        written=str(job.out),
+        warnings=found.warnings,
+        log_likelihood=found.log_likelihood,
+        log_evidence=found.log_evidence,
+    )
     if (report := _new_report(job, recording, stream)) and job.report:
         stream.restart()
         stream.freeze()

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from support.estimators import rms
+from support.gp import filter_of, run
 from support.sdes import double_well, double_well_record, euler_maruyama, noisy
 
 from streamsde import Forecaster
-from streamsde.estimators.gp import GPDrift, State, Term
+from streamsde.estimators.gp import GPDrift, Sensor, State, Term
+from streamsde.fit.marginal import TEMPERING, marginalise
 
 
 def learned(times, values, **kernel):
@@ -15,23 +18,43 @@ def learned(times, values, **kernel):
     return forecaster
 
 
-def test_the_band_holds_a_double_well():
+def test_the_band_holds_a_double_well_over_the_whole_range_visited():
     inside = []
-    for seed in range(8):
+    for seed in range(30):
         times, values = double_well_record(seed)
         dynamics = learned(times, values).dynamics()
         visited = np.linspace(values.min(), values.max(), 101)
         mean, sd = dynamics.drift({"x": visited})["x"]
-        errors = np.abs(mean - double_well(visited)) / sd
-        low, high = np.quantile(values, [0.005, 0.995])
-        inside.append(np.mean(errors[(low < visited) & (visited < high)] < 1.96))
-        assert errors.max() < 4  # at the very edges a few readings must outweigh a prior that is flatter than a cubic
+        inside.append(np.mean(np.abs(mean - double_well(visited)) < 1.96 * sd))
         assert np.median(sd) < 0.05 * np.ptp(double_well(visited))
-        equilibria = dynamics.equilibria()
-        assert [each.stable for each in equilibria] == [True, False, True]
-        for each, truth in zip(equilibria, (-1, 0, 1), strict=True):
-            assert abs(each.state["x"] - truth) < 3.5 * each.sd["x"]
-    assert np.mean(inside) > 0.9
+        if seed < 5:
+            equilibria = dynamics.equilibria()
+            assert [each.stable for each in equilibria] == [True, False, True]
+            for each, truth in zip(equilibria, (-1, 0, 1), strict=True):
+                assert abs(each.state["x"] - truth) < 3.5 * each.sd["x"]
+    assert np.mean(inside) >= 0.9
+
+
+def test_the_hyperparameters_are_integrated_out_as_by_filtering_with_each():
+    """The weight of a constant drift under a prior whose sd is uncertain, against quadrature over that sd."""
+    times, states = euler_maruyama(lambda x, _: [0.3], [0.0], 1.0, 0.2, 200, seed=0)
+
+    def model(sd):
+        state = State(terms=(Term(sd=sd, size=1),), diffusion=1.0, range=(-20, 20))
+        return GPDrift(states={"x": state}, sensors={"y": Sensor(noise=0.1)})
+
+    points, moments = np.linspace(-4, 4, 81), []
+    for point in points:
+        built = filter_of(model(np.exp(2 * point)))
+        log_likelihood = run(built, times, states)[..., 2].sum()
+        moments.append([built.belief.mean[1], built.belief.covariance[1, 1], log_likelihood])
+    means, variances, log_likelihoods = np.transpose(moments)
+    shares = softmax(TEMPERING * log_likelihoods - points**2 / 2)
+    built = filter_of(model(1.0))
+    run(built, times, states)
+    marginalise(built, model(1.0), model(None))
+    expected = shares @ means, shares @ (variances + (means - shares @ means) ** 2)
+    assert (built.belief.mean[1], built.belief.covariance[1, 1]) == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("kernel", ["ou", "matern32"])

@@ -10,6 +10,8 @@ from support.estimators import rms
 from streamsde import Forecaster
 from streamsde.config.file import load_config
 from streamsde.config.streams import open_stream
+from streamsde.engine.plans.simulation import simulate
+from streamsde.record import Record
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -17,7 +19,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def fitted(example, times, inputs, values):
     ((name, config),) = load_config(EXAMPLES / f"{example}.toml").streams.items()
     forecaster = Forecaster.of(open_stream(name, config))
-    return forecaster, {each.name: each.value for each in forecaster.fit(times, values, {"u": inputs})}
+    found = forecaster.fit(times, values, dict.fromkeys(config.inputs, inputs))
+    return forecaster, {each.name: each.value for each in found}
 
 
 def test_the_boucwen_example_finds_the_constants_of_another_oscillator():
@@ -58,3 +61,21 @@ def test_benchmark_errors(data, example, train, skip, limits):
         trained.stream.load(learned)
         trained.restart()
         assert rms((trained.update_many(times, values, {"u": inputs}).expected - values)[skip:]) < limit
+
+
+@pytest.mark.parametrize(
+    ("example", "train", "test", "limit"),
+    [
+        ("tanks", "tanks_train", "tanks_test", 0.25),
+        ("silverbox", "silverbox", None, 1e-3),
+        ("emps", "emps", None, 7e-3),
+    ],
+)
+def test_simulation_errors(data, example, train, test, limit):
+    """A record without a test record of its own is cut in half."""
+    records = [np.loadtxt(data / f"{name}.csv", delimiter=",", skiprows=1) for name in filter(None, (train, test))]
+    first, second = records if test else np.array_split(records[0], 2)
+    stream = fitted(example, *first.T)[0].stream
+    record = Record(second[:, 0], second[:, 2:], second[:, 1:2].copy(), stream.inputs)
+    ((_, _, accuracy),) = simulate(stream, record)
+    assert accuracy.rmse < limit

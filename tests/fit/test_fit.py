@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 from support.estimators import rms
 from support.sdes import euler_maruyama, heated_block, noisy
@@ -185,15 +186,49 @@ def test_progress_is_reported():
     assert all(0 <= share <= 1 for _, share in calls)
 
 
-def test_a_second_fit_goes_on_learning_with_the_same_hyperparameters(tmp_path):
+def test_a_resumed_fit_goes_on_learning_with_the_same_hyperparameters(tmp_path):
     first, before = fitted(*heated_block(0)[:3])
     first.save(tmp_path / "block.model")
     second = Forecaster.load(tmp_path / "block.model")
     times, values, power, _ = heated_block(1)
-    after = {each.name: each for each in second.fit(times, values, {"u": power})}
+    after = {each.name: each for each in second.fit(times, values, {"u": power}, resume=True)}
     assert second.stream.model == first.stream.model
     assert second.status().counts["learned"] == 1000
     assert all(each.hi - each.lo < 0.8 * (before[name].hi - before[name].lo) for name, each in after.items())
+
+
+def test_a_second_fit_is_a_first_fit_of_its_own_record():
+    forecaster, _ = fitted(*heated_block(0, 300)[:3])
+    times, values, power, _ = heated_block(1, 300)
+    assert forecaster.fit(times, values, {"u": power}) == list(fitted(times, values, power)[1].values())
+
+
+def test_the_evidence_is_the_integral_of_the_likelihood_over_the_prior():
+    times, states = euler_maruyama(lambda x, _: -0.5 * x, [0.0], 0.3, 0.2, 300, seed=0)
+    values, no_inputs = noisy(states, 0.2), np.zeros((300, 0))
+    model = GPDrift(states={"x": State(known="-0.5 * x")}, sensors={"value": Sensor(noise=0.2)}).bound(Setup())
+    found = Forecaster(model).fit(times, values[:, 0])
+    space = Space(model, complete(model, times, values, no_inputs), 0.2)
+    posterior, points = Posterior(space, [Record(times, values, no_inputs, ())], seed=0), np.linspace(-1, 2, 150)
+    costs = np.array([posterior.cost(np.array([point])) for point in points])
+    assert found.log_evidence == pytest.approx(logsumexp(-costs) + np.log(np.diff(points)[0] / math.tau**0.5), abs=0.3)
+    assert found.log_likelihood == pytest.approx(np.max(points**2 / 2 - costs), abs=0.3)
+
+
+def test_the_evidence_prefers_the_true_model():
+    times, values, power, _ = heated_block(0, 500)
+    needless = Term(over=("x", "u", "x * u", "x^2", "u^2"), kernel="linear", offset=False)
+    rivals = [GPDrift(states={"x": State(terms=terms)}) for terms in ((needless,), (Term(over=("x",)),))]
+    true, *others = (Forecaster(each).fit(times, values, {"u": power}) for each in (LINEAR, *rivals, "level"))
+    assert all(true.log_evidence > other.log_evidence + 3 for other in others)
+    assert true.warnings == []
+
+
+def test_a_model_that_loses_to_repeating_the_last_reading_is_told_so():
+    times, values, power, _ = heated_block(0, 300)
+    wrong = GPDrift(states={"x": State(known="-3 * x")})
+    (warning,) = Forecaster(wrong).fit(times, values, {"u": power}).warnings
+    assert "loses to repeating the last reading" in warning
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from streamsde.arrays import IntMatrix, Vector
+from streamsde.arrays import IntMatrix, Matrix, Vector
 from streamsde.estimators.gp.settings import Term
 
 _SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
+_LEAST_DENSITY = 1e-9  # of the peak; under a narrower prior, rounding would lose what readings say of a weight
 
 
 def basis_functions(term: Term) -> IntMatrix:
@@ -37,15 +38,20 @@ def _slowest(axes: int, size: int, interactions: int, fourier: bool) -> IntMatri
     return np.array(found, np.int64).reshape(len(found), axes)
 
 
-def basis_variances(term: Term) -> Vector:
-    """The eigenvalues λ of equation 8: the spectral density at each function's frequency, scaled to unit variance."""
+def basis_variances(term: Term, lengthscales: Matrix | None = None) -> Vector:
+    """The eigenvalues λ of equation 8: the spectral density at each function's frequency, scaled to unit variance.
+
+    Given other `lengthscales`, a set to a row, the result has a row for each.
+    """
     waves = basis_functions(term)
     half_cycles = 2 * ((waves + 1) // 2) if term.basis == "fourier" else waves
-    lengths = np.array([term.lengthscales[axis] / (term.domain[axis][1] - term.domain[axis][0]) for axis in term.over])
-    square = np.sum((math.pi * half_cycles * lengths) ** 2, axis=1)
+    lengths = np.array([term.lengthscales[axis] for axis in term.over]) if lengthscales is None else lengthscales
+    widths = np.array([term.domain[axis][1] - term.domain[axis][0] for axis in term.over])
+    square = (lengths / widths) ** 2 @ (math.pi * half_cycles.T) ** 2
     if smoothness := _SMOOTHNESS.get(term.kernel):
         density = (1 + square / (2 * smoothness)) ** -(smoothness + len(term.over) / 2)
     else:
         density = np.exp(-square / 2)
-    variances: Vector = density / density.sum() * 2.0 ** np.count_nonzero(waves, axis=1)
+    density = np.maximum(density, _LEAST_DENSITY)
+    variances: Vector = density / density.sum(axis=-1, keepdims=True) * 2.0 ** np.count_nonzero(waves, axis=1)
     return variances

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamsde.arrays import Matrix, Vector
+from streamsde.arrays import IntVector, Matrix, Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.core.matrices import add_outer, copy_into, multiply_transposed, transform
 
@@ -16,14 +16,17 @@ class Belief(Struct):
     mean: Vector
     covariance: Matrix
     lag: float  # how far the weights' clock trails the states'
+    fixed: IntVector  # 1 for each weight that readings must not move
     _fp: Matrix
     _fpf: Matrix
     _cross: Vector  # the covariance of each component with what is observed
+    _moving: Vector  # the same, with zeros for the components that get no gain
 
     def __init__(self, states: int, size: int) -> None:
         self.states = states
         self.mean, self.covariance = np.zeros(size), np.zeros((size, size))
-        self._fp, self._fpf, self._cross = np.zeros((states, size)), np.zeros((states, states)), np.zeros(size)
+        self.fixed, (self._cross, self._moving) = np.zeros(size, np.int64), np.zeros((2, size))
+        self._fp, self._fpf = np.zeros((states, size)), np.zeros((states, states))
 
     @kernel
     def copy_from(self, other: "Belief") -> None:
@@ -38,9 +41,10 @@ class Belief(Struct):
         multiply_transposed(self._fp, transition, self._fpf)
         copy_into(self._fp, self.covariance)
         for i in range(self.states):
-            for k in range(self.states):
-                self.covariance[i, k] = self._fpf[i, k] + noise[i, k]
-        self._mirror_state_rows()
+            for k in range(i + 1):
+                self.covariance[i, k] = self.covariance[k, i] = self._fpf[i, k] + noise[i, k]
+            for k in range(self.states, len(self.mean)):
+                self.covariance[k, i] = self._fp[i, k]
 
     @kernel
     def project(self, row: Vector) -> tuple[float, float]:
@@ -56,35 +60,34 @@ class Belief(Struct):
     def condition(self, row: Vector, score: float, precision: float, learning: bool) -> None:
         """Equation 26 for a reading of h·x, with `score` e/S and `precision` 1/S.
 
-        Without `learning` the weights get no gain, and their uncertainty still counts (Schmidt's filter).
+        A fixed weight gets no gain, and without `learning` none does. Its uncertainty still counts (Schmidt's filter).
         """
         transform(self.covariance, row, self._cross)
-        self._update(score, precision * (1 - _ROUNDING), len(self.mean) if learning else self.states)
+        self._update(score, precision * (1 - _ROUNDING), learning)
 
     @kernel
     def observe(self, index: int, value: float, precision: float) -> None:
         """Update by a direct reading of one component. A negative precision takes an earlier one back."""
         copy_into(self.covariance[index], self._cross)
         inverse = precision / (1 + precision * self.covariance[index, index])
-        self._update(inverse * (value - self.mean[index]), inverse, len(self.mean))
+        self._update(inverse * (value - self.mean[index]), inverse, True)
 
     @kernel
-    def _update(self, score: float, precision: float, updated: int) -> None:
-        """With c = P hᵀ the gain is c/S, so ξ ← ξ + c e/S and P ← P − c cᵀ/S, for the first `updated` components."""
-        cross, root = self._cross, math.sqrt(abs(precision))
-        for i in range(updated):
-            self.mean[i] += cross[i] * score
+    def _update(self, score: float, precision: float, learning: bool) -> None:
+        """With c = P hᵀ the gain is c/S, so ξ ← ξ + c e/S and P ← P − c cᵀ/S."""
+        cross, moving, sign = self._cross, self._moving, math.copysign(1.0, precision)
+        root, all_move = math.sqrt(abs(precision)), True  # the same factor on both sides keeps P exactly symmetric
         for i in range(len(cross)):
-            cross[i] *= root  # the same factor on both sides keeps P exactly symmetric
-        add_outer(self.covariance[:updated], -math.copysign(1.0, precision), cross, cross)
-        if updated < len(cross):
-            self._mirror_state_rows()
-
-    @kernel
-    def _mirror_state_rows(self) -> None:
-        for i in range(self.states):
-            for k in range(i + 1, len(self.mean)):
-                self.covariance[k, i] = self.covariance[i, k]
+            moves = i < self.states or (learning and not self.fixed[i])
+            self.mean[i] += cross[i] * score * moves
+            cross[i] *= root
+            moving[i] = cross[i] * moves
+            all_move &= moves
+        add_outer(self.covariance, -sign, moving, cross)
+        if not all_move:  # the others' covariances with those that move
+            for i in range(len(cross)):
+                cross[i] -= moving[i]
+            add_outer(self.covariance, -sign, cross, moving)
 
     @kernel
     def shift(self, index: int, value: float) -> None:

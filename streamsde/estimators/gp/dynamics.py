@@ -48,11 +48,13 @@ class Dynamics:
     def __init__(self, estimator: Estimator, inputs: Sequence[str]) -> None:
         if not isinstance(estimator, DescribedEstimator | SelfTuningEstimator):
             raise UsageError('only the model "gp-drift" learns a drift')
-        self._filter = filter = copy.deepcopy(estimator.filter)
+        self.filter = filter = copy.deepcopy(estimator.filter)
         self._scaling = units = estimator.units()
         self.states, self.inputs = units.states, tuple(inputs)
         self._origins, self._units, self._low, self._high = units.origins, units.units, units.low, units.high
         filter.recovery.initial_sd[:] = units.high - units.low
+        ends = units.origins[: len(self.states)] + units.units[: len(self.states)] * np.array([units.low, units.high])
+        self.ranges = dict(zip(self.states, map(tuple, ends.T.tolist()), strict=True))  # where each state usually lies
         held = filter.integrator.inputs.differences[: len(inputs), 0]
         self._present = units.origins + units.units * np.r_[filter.belief.mean[: len(self.states)], held]
 
@@ -110,7 +112,7 @@ class Dynamics:
         """Each state at each of the rising times, given all the readings."""
         n, scaling = len(self.states), self._scaling
         readings = (values - scaling.reading_origin) / scaling.reading_unit
-        means, sds = smooth(copy.deepcopy(self._filter), times, readings, scaling.scale_inputs(inputs))
+        means, sds = smooth(copy.deepcopy(self.filter), times, readings, scaling.scale_inputs(inputs))
         means, sds = self._origins[:n] + self._units[:n] * means, self._units[:n] * sds
         return {name: Gaussian(means[:, i], sds[:, i]) for i, name in enumerate(self.states)}
 
@@ -127,7 +129,7 @@ class Dynamics:
     def _linearise(self, point: Vector) -> tuple[Vector, Matrix, Matrix]:
         """f, ∂f/∂x, and the covariance of f."""
         n = len(self.states)
-        return linearise(self._filter, point[:n], np.tile(point[n:], self._scaling.input_copies))
+        return linearise(self.filter, point[:n], np.tile(point[n:], self._scaling.input_copies))
 
     def _modes(self, jacobian: Matrix) -> tuple[bool, list[float], list[float]]:
         modes = time_constants(jacobian)

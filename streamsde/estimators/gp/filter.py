@@ -95,7 +95,7 @@ class Filter(Struct):
     def advance(self, belief: Belief, end: float, duration: float, longest: float, holding: bool) -> bool:
         """Move a belief on by `duration`, to the time `end`, in steps of at most `longest`. False if undefined."""
         integrator, left = self.integrator, duration
-        integrator.holding, integrator.fading = holding, self.learning
+        integrator.holding, integrator.fading = holding, holding or self.learning
         for remaining in range(max(integrator.budget, integrator.substeps), 0, -1):
             if not left > 1e-12 * duration:
                 break

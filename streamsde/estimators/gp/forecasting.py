@@ -68,7 +68,7 @@ def _follow_plan(
     filter: Filter, times: Vector, inputs: Matrix, prepare: Prepare | None
 ) -> Iterator[tuple[float, float]]:
     """Each time with its distance from the last, once the filter has been given the inputs there."""
-    reached = filter.time
+    reached, filter.learning = filter.time, True  # weights that vary do so in the future of a frozen model too
     for time, row in zip(np.maximum(times, reached).tolist(), np.ascontiguousarray(inputs), strict=True):
         filter.integrator.inputs.add(time - reached, row)
         if prepare:
@@ -133,7 +133,7 @@ class Simulation:
     def _move_paths(self, time: float) -> float:
         """Gives the time reached."""
         integrator, left = self.filter.integrator, time - self.time
-        integrator.holding, integrator.fading = self.holding, self.filter.learning
+        integrator.holding, integrator.fading = self.holding, True
         longest = _longest_step(self.filter, left)
         self.spare_steps += 0 if self.holding else integrator.substeps
         while left > 0 and self.spare_steps > 0:

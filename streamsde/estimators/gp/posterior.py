@@ -4,6 +4,7 @@
 |---|---|
 | `components` | The name of each entry of the augmented state: the states, and then the weights |
 | `mean`, `covariance` | The Gaussian over those |
+| `fixed` | The names of the weights that readings must not move |
 | `time`, `weights_lag` | The time of the states, NaN between runs, and by how much the weights' time trails it |
 | `time_of_restart`, `last_interval` | When the last run ended, and the latest time between readings |
 | `readings` | How many have been learned since the state was last unknown |
@@ -27,6 +28,7 @@ def posterior_of(filter: Filter) -> Posterior:
         "components": list(filter.names),
         "mean": belief.mean.copy(),
         "covariance": belief.covariance.copy(),
+        "fixed": [name for name, fixed in zip(filter.names, belief.fixed, strict=True) if fixed],
         "time": filter.time,
         "weights_lag": belief.lag,
         "time_of_restart": filter.paused,
@@ -55,6 +57,7 @@ def adopt_posterior(filter: Filter, posterior: Posterior) -> None:
     belief, inputs, tuner = filter.belief, filter.integrator.inputs, filter.tuner
     order = component_order(filter, posterior)
     belief.mean[:], belief.covariance[:] = posterior["mean"][order], posterior["covariance"][np.ix_(order, order)]
+    belief.fixed[:] = [name in posterior["fixed"] for name in filter.names]
     filter.time, belief.lag, filter.paused = posterior["time"], posterior["weights_lag"], posterior["time_of_restart"]
     filter.gap, filter.readings = posterior["last_interval"], posterior["readings"]
     filter.integrator.bounds.anchor[:] = belief.mean[: belief.states]

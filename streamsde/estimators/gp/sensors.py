@@ -49,11 +49,16 @@ class SensorModel(Struct):
         return math.exp(min(value * (1.0 if self.response == LOG else math.log(10.0)), 300.0))
 
     @kernel
+    def reading(self, s: float, noise: float) -> float:
+        """`noise` is in units of its scale."""
+        reading = self.respond(s)[0] + math.sqrt(self.noise_variance) * noise
+        return reading if self.response == TANH else min(max(reading, self.low), self.high)
+
+    @kernel
     def read(self, signals: Vector, noises: Vector) -> None:
-        """Turn values of s into readings, given draws of the noise in units of its scale."""
+        """Turn values of s into readings."""
         for i in range(len(signals)):
-            reading = self.respond(signals[i])[0] + math.sqrt(self.noise_variance) * noises[i]
-            signals[i] = reading if self.response == TANH else min(max(reading, self.low), self.high)
+            signals[i] = self.reading(signals[i], noises[i])
 
     @kernel
     def band(self, mean: float, variance: float) -> Band:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from msgspec import structs
 
-from streamsde.durations import Seconds
+from streamsde.durations import Seconds, parse_duration
 from streamsde.errors import UsageError
 from streamsde.estimators.contract import Model, Setup
 from streamsde.estimators.gp.expressions import TIME, formula_of, parse
@@ -63,7 +63,8 @@ class Term(Settings, frozen=True, kw_only=True):
         _require(max(self.size or 0, self.harmonics) <= MOST_WEIGHTS, f"a term has at most {MOST_WEIGHTS} weights")
         for key in ("lengthscales", "domain", "slopes"):
             for name in getattr(self, key):
-                _require(name in self.over, f"{key} has {name!r}, and over does not; {suggest(name, list(self.over))}")
+                if name not in self.over:
+                    raise UsageError(f"{key} has {name!r}, and over does not; {suggest(name, list(self.over))}")
         _positive(**{f"the lengthscale of {name}": length for name, length in self.lengthscales.items()})
         for name, ends in self.domain.items():
             _rising(f"the domain of {name}", ends)
@@ -134,6 +135,7 @@ class Description(Model, frozen=True, kw_only=True):
     inputs: dict[str, Input] = {}
     sensors: dict[str, Sensor] = {}
     substeps: int = 1  # the fewest Runge-Kutta steps between two readings
+    fit_horizon: str | float | None = None  # how far ahead `fit` makes the errors small: a duration, or "simulation"
 
     # Without states:
     order: int | None = None  # the number of states; 2 if unset
@@ -145,9 +147,10 @@ class Description(Model, frozen=True, kw_only=True):
         _require(1 <= self.substeps <= 1000, "substeps must lie between 1 and 1000")
         _require(len(self.states) <= MOST_STATES, f"a model has at most {MOST_STATES} states")
         _require(
-            bool(self.states) or not (self.inputs or self.sensors or self.substeps > 1),
-            "inputs, sensors and substeps need states",
+            bool(self.states) or not (self.inputs or self.sensors or self.substeps > 1 or self.fit_horizon),
+            "inputs, sensors, substeps and fit_horizon need states",
         )
+        _require(self.aim != 0, "fit_horizon must be above zero")
         misplaced = ", ".join(self.self_tuning_settings()) if self.states else ""
         _require(not misplaced, f"{misplaced}: not for a model with states")
         _require(self.order in (None, 1, 2, 3), "order must be 1, 2 or 3")
@@ -155,6 +158,16 @@ class Description(Model, frozen=True, kw_only=True):
         _require(self.memory is None or self.memory >= 50, "memory must be at least 50 readings")
         _positive(cycle=self.cycle)
         _require(TIME not in self.states, f"{TIME!r} is the time; give the state another name")
+
+    @property
+    def aim(self) -> float | None:
+        """`fit_horizon` in seconds; infinite for a simulation."""
+        if self.fit_horizon is None:
+            return None
+        try:
+            return math.inf if self.fit_horizon == "simulation" else parse_duration(self.fit_horizon)
+        except UsageError as error:
+            raise UsageError(f'fit_horizon: {error}, or "simulation"') from None
 
     def self_tuning_settings(self) -> dict[str, Any]:
         return {key: value for key in ("order", "size", "memory", "cycle") if (value := getattr(self, key)) is not None}

@@ -91,7 +91,12 @@ class Weights(Scratch):
     @kernel
     def reset(self, belief: Belief) -> None:
         for i in range(belief.states, len(belief.mean)):
-            belief.forget(i, self.prior_mean[i], self.prior_variance[i])
+            if not belief.fixed[i]:
+                belief.forget(i, self.prior_mean[i], self.prior_variance[i])
+
+    def constant_groups(self) -> list[list[int]]:
+        """The first component and the end of each group that never changes."""
+        return list(self.groups[~self.rates.any(axis=1), :2].tolist())
 
     @kernel
     def propagate(self, belief: Belief, lag: float, fading: bool) -> None:

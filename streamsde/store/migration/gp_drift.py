@@ -31,6 +31,7 @@ def _filter(filter: State, components: list[str]) -> State:
     return {
         "components": components,
         **_gaussian(filter["belief"]),
+        "fixed": [],
         "time": filter["time"],
         "weights_lag": filter["belief"]["lag"],
         "time_of_restart": filter["paused"],

@@ -1,0 +1,113 @@
+"""One sensor's forecasts under a plan, as they are published: calibrated, and in the sensor's own range."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamsde.arrays import Matrix, Vector
+from streamsde.engine.channel import Channel
+from streamsde.engine.messages import Crossing
+from streamsde.engine.plans.backtest import LEADS, band_factors
+from streamsde.engine.plans.schedule import Plan, future_readings
+from streamsde.errors import UsageError
+from streamsde.estimators.plans import forecast_plan, sample_plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FARTHEST = 1e12  # seconds ahead, which is 30,000 years
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Forecasts at chosen times, with bands at `level`."""
+
+    time: Vector
+    mean: Vector
+    sd: Vector
+    lo: Vector
+    hi: Vector
+    level: float
+    thresholds: dict[str, Crossing]  # the chance of passing each by the last time, and when
+    index: Any = field(default=None, repr=False)  # the times as the caller gave them
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = {"mean": self.mean, "sd": self.sd, "lo": self.lo, "hi": self.hi}
+        return pd.DataFrame(columns, pd.Index(self.time if self.index is None else self.index, name="time"))
+
+
+class Planner:
+    """Keep one for each channel: questions between two readings share the back-test that calibrates their bands."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self._tested: tuple[object, int, Vector] = None, 0, np.zeros(0)  # for what, how many leads, and the factors
+
+    def forecast(self, times: Vector, plan: Plan, level: float | None = None) -> Outlook:
+        """`level` is by default the stream's."""
+        level = self.channel.options.level if level is None else level
+        if not 0 < level < 1:
+            raise UsageError(f"level must lie between 0 and 1, such as 0.95, not {level}")
+        estimator, postprocessor = self.channel.estimator, self.channel.learner.tracker.postprocessor
+        grid, interval = self._grid(times, plan)
+        bands = forecast_plan(estimator, postprocessor.time, grid, plan.at(grid), level)
+        factors = self._factors((grid - postprocessor.time) / interval, level)[:, None]
+        bands[:, 1:2] *= factors
+        bands[:, 2:] = bands[:, :1] + factors * (bands[:, 2:] - bands[:, :1])
+
+        # Before the next reading, the forecast runs from the last one.
+        present = bands[0] + (postprocessor.value - bands[0, 0]) * np.array([1, 0, 1, 1])
+        grid, bands = np.r_[postprocessor.time, grid], np.vstack([present, bands])
+        mean, sd, lo, hi = (np.interp(times, grid, column) for column in bands.T)
+        mean, lo, hi = self._as_read(np.array([mean, lo, hi]), mean)
+        return Outlook(times, mean, sd, lo, hi, level, self._crossings(grid, bands, times.max(initial=grid[0]), level))
+
+    def sample(self, times: Vector, plan: Plan, paths: int, rng: np.random.Generator) -> Matrix:
+        """The model's own possible futures, one to a row. Each time gets the nearest of the readings to come."""
+        if not (isinstance(paths, int | np.integer) and paths > 0):
+            raise UsageError(f"paths must be a whole number above zero, not {paths!r}")
+        grid, _ = self._grid(times, plan)
+        readings = sample_plan(self.channel.estimator, grid, plan.at(grid), paths, rng)
+        readings = readings[:, np.rint(np.interp(times, grid, np.arange(len(grid)))).astype(int)]
+        return self._as_read(readings, readings)
+
+    def _grid(self, times: Vector, plan: Plan) -> tuple[Vector, float]:
+        """The times of the readings to come, and their usual interval."""
+        postprocessor, last = self.channel.learner.tracker.postprocessor, self.channel.time
+        if math.isnan(postprocessor.value):
+            raise UsageError(f"{self.channel.name} has no reading to forecast from")
+        gaps = np.diff(times, prepend=last)
+        if not (len(times) and np.all(gaps >= 0)):
+            raise UsageError(f"give one or more times that rise, from the last reading's ({last}) on")
+        if not times[-1] - last < _FARTHEST:
+            raise UsageError(f"the time {times[-1]} is too far ahead; numbers are taken as seconds")
+        interval = postprocessor.interval if postprocessor.interval > 0 else gaps[gaps > 0].min(initial=_FARTHEST)
+        return future_readings(plan, postprocessor.time, interval, times.item(-1)), interval
+
+    def _factors(self, leads: Vector, level: float) -> Vector:
+        """On the bands, at leads counted in intervals."""
+        channel, postprocessor = self.channel, self.channel.learner.tracker.postprocessor
+        groups = min(int(np.searchsorted(LEADS, leads[-1])) + 1, len(LEADS))
+        question = (channel.learner.known, channel.past.edits, postprocessor.time, level)
+        if self._tested[0] != question or self._tested[1] < groups:
+            wrapped = postprocessor.unwrapper.turn or postprocessor.unwrapper.offset  # so the past is not what it sees
+            factors = np.zeros(0) if wrapped else band_factors(channel.estimator, channel.past, level, groups)
+            self._tested = question, groups, factors
+        factors = self._tested[2] if len(self._tested[2]) else np.array([postprocessor.next_reading.factor()])
+        found: Vector = np.exp(np.interp(np.log(leads.clip(1)), np.log(LEADS[: len(factors)]), np.log(factors)))
+        return found
+
+    def _as_read(self, values: Matrix, centres: Vector | Matrix) -> Matrix:
+        """From the estimator's values to the sensor's. A direction's band goes round with its centre."""
+        postprocessor = self.channel.learner.tracker.postprocessor
+        unwrapper, bounds = postprocessor.unwrapper, postprocessor.bounds
+        shifts = np.vectorize(unwrapper.shift)(centres) if unwrapper.turn else unwrapper.offset
+        read: Matrix = values.clip(bounds.lowest, bounds.highest) - shifts
+        return read
+
+    def _crossings(self, grid: Vector, bands: Matrix, end: float, level: float) -> dict[str, Crossing]:
+        return {}

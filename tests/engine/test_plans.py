@@ -1,0 +1,110 @@
+"""Forecasts under planned inputs, against the plants that made the readings."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from scipy.special import ndtri
+from support.models import Relaxing
+
+from streamsde import Forecaster
+from streamsde.engine.plans.schedule import Plan, future_readings
+from streamsde.errors import UsageError
+from streamsde.estimators.gp import GPDrift, Sensor, State, Term
+
+INTERVAL = 10.0
+BLOCK = GPDrift(states={"x": State(terms=(Term(over=("x", "heater"), kernel="linear"),))})
+
+
+def block(power):
+    """Settles at 20 + 30·power, with a time constant of 30 readings."""
+    keep = np.exp(-1 / 30)
+    return 20 + 30 * lfilter([0, 1 - keep], [1, -keep], power)
+
+
+def heated(model, seed=0, **options):
+    """A forecaster that has seen four hours, which end with the heater on, and the power so far."""
+    rng = np.random.default_rng(seed)
+    power = np.r_[np.repeat(rng.uniform(0, 1, 23), 60), np.ones(60)]
+    forecaster = Forecaster(model, **options)
+    forecaster.fit(INTERVAL * np.arange(-1439, 1), block(power) + 0.05 * rng.normal(size=1440), {"heater": power})
+    return forecaster, power
+
+
+@pytest.fixture(scope="module", params=["auto", "gp-drift", BLOCK], ids=["auto", "self-tuning", "described"])
+def trained(request):
+    return heated(request.param)
+
+
+def test_one_answer_however_the_times_are_given(trained):
+    forecaster, _ = trained
+    answers = []
+    for count in (1, 10, 600):
+        times = np.linspace(0, 600, count + 1)[1:]
+        for plan in (0.0, np.zeros(count)):
+            outlook = forecaster.forecast(times, {"heater": plan})
+            answers.append([outlook.mean[-1], outlook.lo[-1], outlook.hi[-1]])
+    longer = forecaster.forecast([600, 1e5], {"heater": [0, 1]})
+    answers.append([longer.mean[0], longer.lo[0], longer.hi[0]])
+    assert answers == pytest.approx(np.tile(answers[0], (7, 1)), abs=1e-3)
+
+
+def test_the_band_of_a_schedule_holds_and_is_of_use(trained):
+    forecaster, power = trained
+    before = repr(forecaster.stream.dump())
+    schedule, times = np.repeat([0.0, 0.6, 0.2], 30), INTERVAL * np.arange(1, 91)
+    readings = block(np.r_[power, schedule])[-90:] + 0.05 * np.random.default_rng(1).normal(size=90)
+    outlook = forecaster.forecast(times, {"heater": schedule})
+    assert np.mean((outlook.lo < readings) & (readings < outlook.hi)) > 0.85
+    assert np.max(outlook.hi - outlook.lo) < 2  # of a swing of 18
+    sparse = forecaster.forecast(times[[0, 30, 60, 89]], {"heater": [0.0, 0.6, 0.2, 0.2]})
+    assert sparse.mean == pytest.approx(outlook.mean[[0, 30, 60, 89]], abs=1e-6)
+    assert repr(forecaster.stream.dump()) == before
+
+
+@pytest.mark.parametrize("claimed", [0.1, 1.0, 10.0])
+@pytest.mark.parametrize("level", [0.5, 0.99])
+def test_a_plugins_band_is_calibrated_at_any_level(claimed, level):
+    """The plugin knows nothing of plans, and may be wrong about its noise."""
+    values = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=2000))
+    forecaster = Forecaster(Relaxing(keep=0.8, sd=claimed))
+    forecaster.update_many(np.arange(-1999, 1), values, {"u": 0.0})
+    outlook = forecaster.forecast([3, 30], {"u": 1.0}, level=level)
+    assert outlook.mean == pytest.approx(values[-1] * 0.8 ** np.array([3, 30]))
+    half_width = ndtri(0.5 + level / 2) * np.sqrt((1 - 0.64 ** np.array([3, 30])) / 0.36)
+    assert outlook.hi - outlook.mean == pytest.approx(half_width, rel=0.25)
+
+
+def test_the_readings_to_come_meet_each_change_and_stay_few():
+    plan = Plan(np.array([50.0, 60, 104.5, 3e7]), np.array([[1.0], [1], [np.nan], [2]]))
+    times = future_readings(plan, 0.0, 1.0, 1e9)
+    assert times[0] == 1
+    assert {104.5, 3e7} <= set(times)
+    assert np.diff(times[times < 1000]) == pytest.approx(1, abs=0.01)
+    assert times[-2] < 1e9 <= times[-1]
+    assert len(times) < 30_000
+    np.testing.assert_equal(plan.at(np.array([1, 104, 104.5, 3e7]))[:, 0], [1, 1, np.nan, 2])
+
+
+def test_paths_differ_unless_they_are_seeded():
+    state = State(known="-x", diffusion=1.0, range=(-2, 2))
+    forecaster = Forecaster(GPDrift(states={"x": state}, sensors={"y": Sensor(noise=0.1)}))
+    forecaster.update_many([0, 1], [0.0, 0.0])
+    assert not np.array_equal(forecaster.sample([2, 3]), forecaster.sample([2, 3]))
+    assert np.array_equal(forecaster.sample([2, 3], seed=1), forecaster.sample([2, 3], seed=1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        ({"times": [5, 4]}, "times that rise"),
+        ({"times": []}, "one or more times"),
+        ({"times": [np.nan]}, "times that rise"),
+        ({"times": [1.7e18]}, "too far ahead"),
+        ({"times": [5], "level": 95}, "such as 0.95"),
+    ],
+)
+def test_mistakes_are_named(arguments, problem):
+    forecaster = Forecaster("level")
+    forecaster.update(0, 1.0)
+    with pytest.raises(UsageError, match=problem):
+        forecaster.forecast(**arguments)
