@@ -1,0 +1,146 @@
+"""A sensor's view past its estimator's: the run that it is on, and the time to each of its limits."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from streamsde.arrays import Matrix
+from streamsde.compiled import State, Struct, kernel
+from streamsde.engine.crossing.far_bands import LEADS, FarBands
+from streamsde.engine.crossing.limit import Limit, as_crossing
+from streamsde.engine.crossing.run_forecast import RunForecast
+from streamsde.engine.messages import Crossing
+from streamsde.engine.options import Options
+from streamsde.engine.past import RECENT, Past
+from streamsde.engine.postprocessor import Postprocessor
+from streamsde.engine.tracker import Tracker
+from streamsde.revision import source_revision
+
+_CLOSING = 0.15  # of the time to a limit, after which the run is reviewed
+_UNSEEN = 0.1  # the chance that is given to a crossing in a time of which the past says nothing
+
+
+class Foresight(Struct):
+    """Call `step` after each reading. It moves the postprocessor's forecasts toward the run's."""
+
+    run: RunForecast
+    far: FarBands
+    limits: list[Limit]
+    edits: int = -1  # the past's, when it was last read whole
+    _answers: Matrix  # for each limit: the probability, `eta_lo`, `eta` and `eta_hi`
+
+    def __init__(self, options: Options, inputs: int) -> None:
+        self._names, self._level = tuple(options.thresholds), options.level
+        self.run, self.far = RunForecast(options.level, inputs), FarBands(NormalDist().inv_cdf(0.5 + options.level / 2))
+        self.limits = [Limit(threshold, options.level, LEADS + 1) for threshold in options.thresholds.values()]
+        self._answers = np.zeros((len(self.limits), 4))
+
+    def step(
+        self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool
+    ) -> tuple[float, dict[str, Crossing]]:
+        """The rate to publish, and the crossings. `learned` says whether the reading has joined the past."""
+        postprocessor = tracker.postprocessor
+        review, forecast = self._due(postprocessor, past, estimate, learned)
+        if review:
+            self._review(past, postprocessor)
+        if forecast and self.run.credence < 1:
+            self.far.ask(tracker.estimator, postprocessor, estimate, past.end - past.times.item(0))
+        rate = self._publish(postprocessor, past, estimate, rate)
+        if not self._names:
+            return rate, {}
+        return rate, {name: as_crossing(*row) for name, row in zip(self._names, self._answers.tolist(), strict=True)}
+
+    @kernel
+    def _due(self, postprocessor: Postprocessor, past: Past, estimate: float, learned: bool) -> tuple[bool, bool]:
+        """Whether the run is to be reviewed, and whether the estimator is to be asked for its far forecasts."""
+        if not past.size:
+            return False, False
+        review = learned and (self.run.is_due(past) or past.edits != self.edits)
+        needed = len(self.limits) > 0 and postprocessor.interval > 0
+        return review, needed and self.far.is_due(postprocessor.time, estimate, postprocessor.noise)
+
+    def _review(self, past: Past, postprocessor: Postprocessor) -> None:
+        run, outlook = self.run, self.run.review(past, is_direction=bool(postprocessor.unwrapper.turn))
+        if self._names:
+            recent = slice(max(past.size - RECENT, len(past.counts)), past.size)
+            self.far.usual_variance = float(past.values[recent].var()) + 1e-300
+            for limit in self.limits:
+                if past.edits != self.edits and not limit.gaps.count:
+                    limit.gaps.recall(past.times[recent], limit.margin_of(past.values[recent]))
+                if outlook:
+                    limit.on_run.follow_paths(outlook.ahead, limit.margin_of(outlook.paths))
+                    if limit.margin_of(past.values[recent][-1:]) > 0:
+                        run.due = min(run.due, run.time + _CLOSING * limit.on_run.time_of(0.25))
+        self.edits = past.edits
+
+    @kernel
+    def _publish(self, postprocessor: Postprocessor, past: Past, estimate: float, rate: float) -> float:
+        run, time, interval = self.run, postprocessor.time, postprocessor.interval
+        elapsed, span = time - run.time, time - past.times[0] if past.size else 0.0
+        for row, limit in enumerate(self.limits):
+            answer = self._answers[row]
+            limit.gaps.add(time, limit.sign * (limit.limit - estimate) <= 0)
+            if math.isnan(limit.gaps.since):
+                answer[0], answer[1], answer[2], answer[3] = 1.0, 0.0, 0.0, 0.0
+            else:
+                answer[0] = self._probability(limit, postprocessor, estimate, span)
+                answer[1], answer[2], answer[3] = limit.times(run.credence, elapsed, interval / 100)
+        if not (run.credence and interval > 0):
+            return rate
+
+        rate_weight = max(run.trust, self._at_stake(elapsed, math.inf))
+        for row in range(len(postprocessor.forecasts)):
+            horizon = postprocessor.forecasts[row, 0]
+            weight = max(run.weight(elapsed, horizon, interval), self._at_stake(elapsed, horizon))
+            if weight > 0:
+                postprocessor.overrule(row, run.band(elapsed + horizon), weight)
+        return rate + rate_weight * (run.agreed_rate(elapsed, rate, interval) - rate)
+
+    @kernel
+    def _probability(self, limit: Limit, postprocessor: Postprocessor, estimate: float, span: float) -> float:
+        run, far, time, horizon = self.run, self.far, postprocessor.time, postprocessor.horizons[-1]
+        chance = 0.0
+        if run.credence < 1:
+            chance, memory = far.follow(limit, time, estimate, horizon)
+            for forecast in postprocessor.forecasts:
+                chance = max(chance, far.share_beyond(limit, forecast[2], forecast[4], forecast[5], postprocessor.noise))
+            chance = 1 - (1 - chance) * limit.gaps.survival(time, horizon) ** max(1 - memory / horizon, 0.0)
+        if run.credence:
+            chance += run.credence * (limit.run_share(time - run.time, horizon) - chance)
+        return chance + (1 - chance) * _UNSEEN * max(1 - span / horizon, 0.0) if horizon > 0 else math.nan
+
+    @kernel
+    def _at_stake(self, elapsed: float, horizon: float) -> float:
+        """1 if the run is foreseen to pass a limit within a horizon, whose forecast must then say the same."""
+        weight = 0.0
+        for limit in self.limits:
+            if not math.isnan(limit.gaps.since):
+                weight = max(weight, 4 * self.run.credence * limit.run_share(elapsed, horizon) - 1)
+        return min(weight, 1.0)
+
+    def restart(self) -> None:
+        """The next reading may be anywhere, at any time."""
+        self.run.credence, self.run.time, self.far.rows = 0.0, math.nan, 0
+        for limit in self.limits:
+            limit.gaps.since = math.nan
+
+    def dump(self) -> State:
+        return {"working": super().dump() | {"revision": _revision(), "level": self._level}}
+
+    def load(self, state: State) -> None:
+        """All of it follows from the past again, if the code or the thresholds have changed."""
+        working, blank = state.get("working") or {}, Struct.dump(self)
+        self.restart()
+        self.edits = -1
+        if (working.get("revision"), working.get("level")) == (_revision(), self._level):
+            known = {(each["limit"], each["sign"]): each for each in working["limits"]}
+            limits = [known.get((each["limit"], each["sign"]), each) for each in blank["limits"]]
+            if len(working["run"]["input_steps"]) == len(self.run.input_steps):
+                super().load(working | {"limits": limits})
+                if any((each["limit"], each["sign"]) not in known for each in limits):
+                    self.edits, self.far.rows = -1, 0
+
+
+def _revision() -> str:
+    return source_revision("engine") + source_revision("estimators")

@@ -1,0 +1,103 @@
+"""Finds the earlier runs that resemble the present one, and tells runs from a signal's routine swings."""
+
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsde.arrays import Matrix, Vector
+from streamsde.compiled import kernel
+from streamsde.estimators.runs.finding import AT_REST, Run
+
+SHORTEST = 8  # entries, in which a run can show a shape
+
+_KEPT = 12
+_TURN = 0.25  # of a swing's travel: going back this far ends it
+_BRIEFER, _SLOWER = 4.0, 8.0  # a swing that differs from the run by such a factor is another kind of thing
+_SUDDEN = 0.05  # of a swing's length: a way back as short as this is a reset
+
+
+class EarlierRun(NamedTuple):
+    first: int
+    last: int
+    travel: float
+    was_reset: bool  # it ended with a jump back or across a pause in the readings, and did not turn by itself
+
+
+@kernel
+def _middle_duration(times: Vector, values: Vector, low: int, high: int) -> float:
+    """How long the middle half of a swing took."""
+    first = low
+    for i in range(low + 1, high + 1):
+        share = (values[i] - values[low]) / (values[high] - values[low])
+        if share < 0.25:
+            first = i
+        elif share >= 0.75:
+            return times[i] - times[first]
+    return 0.0
+
+
+@kernel
+def _swings(
+    times: Vector, values: Vector, sign: float, start: int, travel: float, least: float, noise_sd: float, found: Matrix
+) -> int:
+    """Write the fields of each `EarlierRun` before `start` into the ring `found`, and count them.
+
+    A swing travels at least `least`, and ends when the signal has come back by as much.
+    """
+    own = _middle_duration(times, values, start, len(values) - 1) if travel > 0 else 0.0
+    count, low, high, rising = 0, 0, 0, False
+    for i in range(start + 1):
+        level, size = sign * values[i], sign * (values[high] - values[low])
+        if not rising:
+            if level <= sign * values[low]:
+                low = i
+            elif level - sign * values[low] >= least:
+                high, rising = i, True
+        elif level >= sign * values[high]:
+            high = i
+        elif sign * values[high] - level >= max(least, _TURN * size):
+            duration = _middle_duration(times, values, low, high)
+            if own == 0 or own / _BRIEFER <= duration <= _SLOWER * own * size / travel:
+                first, last = high, i
+                while sign * (values[first] - values[low]) > AT_REST * (travel or size) + 3 * noise_sd:
+                    first -= 1
+                while sign * (values[high] - values[last]) > AT_REST * size:
+                    last -= 1
+                row = found[count % len(found)]
+                row[0], row[1], row[2] = first, last, size
+                row[3] = 1.0 if last - first >= SHORTEST and i - last <= max(2.0, _SUDDEN * (last - first)) else 0.0
+                count += 1
+            low, rising = i, False
+    return count
+
+
+def earlier_runs(times: Vector, values: Vector, run: Run, noise_sd: float) -> list[EarlierRun]:
+    """The latest swings that come near the run in size and pace, the newest first."""
+    found, least = np.zeros((_KEPT, 4)), max(0.5 * run.travel, 0.4 * run.reset, 7 * noise_sd)
+    count = _swings(times, values, run.sign, run.start, run.travel, least, noise_sd, found)
+    rows = found.tolist()
+    latest = [rows[place % _KEPT] for place in reversed(range(max(count - _KEPT, 0), count))]
+    return [EarlierRun(int(first), int(last), travel, bool(reset)) for first, last, travel, reset in latest]
+
+
+def are_routine(earlier: list[EarlierRun], values: Vector) -> bool:
+    """Whether the signal swings like this by itself. The estimator knows such swings better than a drift does.
+
+    Runs are reset by somebody; or else they are few and long, and end alike.
+    """
+    turned = [each for each in earlier if not each.was_reset]
+    if len(turned) < 3 or 3 * len(turned) <= len(earlier):
+        return False
+    if len(turned) >= 8 or min(each.last - each.first for each in turned) < 3 * SHORTEST:
+        return True
+    return bool(values[[each.last for each in turned]].std() > 0.05 * min(each.travel for each in turned))
+
+
+def usual_duration(earlier: list[EarlierRun], times: Vector, run: Run) -> float:
+    """After how long such runs have ended; infinite if there were none, or if this one has outdone them."""
+    if not earlier:
+        return np.inf
+    duration = median(times.item(each.last) - times.item(each.first) for each in earlier)
+    outlasted = times.item(-1) - times.item(run.start) > 1.05 * duration
+    return np.inf if outlasted and run.travel > 1.02 * max(each.travel for each in earlier) else duration
