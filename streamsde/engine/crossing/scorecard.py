@@ -1,0 +1,72 @@
+"""How a threshold's published times came true, over a whole record and in bounded memory."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from streamsde.engine.messages import Crossing
+
+_KEPT = 2048  # messages since the last crossing, thinned evenly
+_LISTED = 200  # crossings
+_CLEAR = 5  # readings short of the limit, before passing it counts anew
+_STEADY = 0.9  # the share of the messages that must have given a time, for a crossing to have been foreseen since then
+
+
+class ScoredCrossing(Struct):
+    """The last three are for the messages in the first nine tenths of the notice, and NaN if there was none."""
+
+    time: float
+    notice: float  # for how many seconds a time had been given
+    halfway: float  # the `eta` that was given with half of the notice left
+    factor: float  # by which `eta` was typically off
+    held: float  # the share for which the truth lay between `eta_lo` and `eta_hi`
+
+
+class ThresholdScore(Struct):
+    count: int  # of crossings
+    crossings: list[ScoredCrossing]  # the first of them
+    withdrawn: int  # times that were given for a while, and then no longer, with no crossing
+
+
+class ThresholdScorecard:
+    def __init__(self) -> None:
+        self.score = ThresholdScore(0, [], 0)
+        self._rows: list[tuple[float, float, float, float]] = []  # time, `eta`, `eta_lo`, `eta_hi`
+        self._clear, self._stride, self._given, self._silent = 0, 1, 0, 0
+
+    def add(self, time: float, crossing: Crossing) -> None:
+        if crossing.eta == 0:
+            if self._clear >= _CLEAR:
+                self.score.count += 1
+                if self.score.count <= _LISTED:
+                    self.score.crossings.append(self._scored(time))
+            self._rows, self._clear, self._stride, self._given, self._silent = [], 0, 1, 0, 0
+            return
+        if self._clear % self._stride == 0:
+            self._rows.append((time, crossing.eta or math.nan, crossing.eta_lo or 0.0, crossing.eta_hi or math.inf))
+            if len(self._rows) > _KEPT:
+                self._rows, self._stride = self._rows[::2], 2 * self._stride
+        self._clear += 1
+        self._given, self._silent = (self._given + 1, 0) if crossing.eta else (self._given, self._silent + 1)
+        if self._silent > _CLEAR + (1 - _STEADY) * self._given:
+            self.score.withdrawn += self._given >= _CLEAR
+            self._rows, self._stride, self._given = [], 1, 0
+
+    def _scored(self, time: float) -> ScoredCrossing:
+        times, eta, lo, hi = np.array(self._rows).reshape(-1, 4).T
+        given, right = np.isfinite(eta) & (times < time), time - times
+        steady = given & (given[::-1].cumsum() >= _STEADY * np.arange(1, len(given) + 1))[::-1]
+        if not steady.any():
+            return ScoredCrossing(time, 0.0, math.nan, math.nan, math.nan)
+        notice = right.item(int(steady.argmax()))
+        scored = given & (right <= notice) & (right >= notice / 10)
+        eta, lo, hi, right = eta[scored], lo[scored], hi[scored], right[scored]
+        halfway = np.abs(right - notice / 2).argmin()
+        return ScoredCrossing(
+            time,
+            notice,
+            float(eta[halfway] * notice / 2 / right[halfway]),
+            math.exp(np.abs(np.log(eta / right)).mean()),
+            float(np.mean((lo <= right) & (right <= hi))),
+        )
