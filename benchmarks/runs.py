@@ -143,7 +143,9 @@ def simulate(process: Callable, seed: int, earlier: int = 0) -> Run:
             pauses.append(0)
     if not earlier and logged:
         pieces, pauses = [np.full(int(random.uniform(0.2, 3) * readings), last[0])], [0]
-    steps = np.concatenate([*(np.r_[np.ones(len(p) - 1), 1 + pause] for p, pause in zip(pieces, pauses, strict=True)), np.ones(readings)])
+    steps = np.concatenate(
+        [*(np.r_[np.ones(len(p) - 1), 1 + pause] for p, pause in zip(pieces, pauses, strict=True)), np.ones(readings)]
+    )
     t, y = interval * (np.cumsum(steps) - steps), np.concatenate([*pieces, last])
     y = y + random.normal(0, noise, len(y))
     if random.random() < 0.3:

@@ -80,12 +80,12 @@ class Lead(Struct):
     """The forecasts for one horizon, each kept until a reading tells how it did."""
 
     calibration: Calibration
-    pending: Matrix  # a ring of: due time, the reading at issue, the estimator's band, and the published band
+    pending: Matrix  # a ring of: due time, the reading at issue, the estimator's band, the published one, 1 if replaced
     first: int
     end: int
 
     def __init__(self, calibration: Calibration) -> None:
-        self.calibration, self.pending = calibration, np.zeros((_PENDING, 10))
+        self.calibration, self.pending = calibration, np.zeros((_PENDING, 11))
 
     @kernel
     def issue(self, time: float, value: float, horizon: float, band: Band) -> Band:
@@ -96,11 +96,19 @@ class Lead(Struct):
         spaced = waiting == 0 or due - self.pending[(self.end - 1) % _PENDING, 0] >= horizon / (_PENDING - 2)
         if horizon > 0 and spaced and waiting < _PENDING:
             row = self.pending[self.end % _PENDING]
-            row[0], row[1] = due, value
+            row[0], row[1], row[10] = due, value, 0.0
             row[2], row[3], row[4], row[5] = band
             row[6], row[7], row[8], row[9] = published
             self.end += 1
         return published
+
+    @kernel
+    def replace(self, due: float, published: Band) -> None:
+        """Score another band in place of the one just issued."""
+        row = self.pending[(self.end - 1) % _PENDING]
+        if self.end > self.first and row[0] == due:
+            row[6], row[7], row[8], row[9] = published
+            row[10] = 1.0
 
     @kernel
     def settle(self, time: float, value: float, horizon: float, interval: float) -> None:
@@ -110,7 +118,10 @@ class Lead(Struct):
             row = self.pending[self.first % _PENDING]
             if time - row[0] <= max(min(interval, horizon) / 2, horizon / 20):
                 band, published = (row[2], row[3], row[4], row[5]), (row[6], row[7], row[8], row[9])
-                self.calibration.learn(value, row[1], band, published, overlap)
+                if row[10]:  # it says nothing of the estimator's bands
+                    self.calibration.scores.add(row[8] <= value <= row[9], value - row[6], value - row[1])
+                else:
+                    self.calibration.learn(value, row[1], band, published, overlap)
             self.first += 1
 
     def withdraw(self, due_after: float) -> None:

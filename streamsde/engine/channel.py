@@ -12,9 +12,10 @@ from streamsde.compiled import State
 from streamsde.engine.admission import FEW, LARGEST, Admission
 from streamsde.engine.alarms.watch import Watch
 from streamsde.engine.bad_runs import ERROR_CODES, BadRuns
+from streamsde.engine.crossing import Foresight
 from streamsde.engine.health import WARM, Vitals, oddities, progress
 from streamsde.engine.learner import Learner
-from streamsde.engine.messages import FATES, Crossing, Fate, Forecast, Health, Prediction, Status
+from streamsde.engine.messages import FATES, Fate, Forecast, Health, Prediction, Status
 from streamsde.engine.opening import OPENING, garbage_in
 from streamsde.engine.options import Options
 from streamsde.engine.past import Past
@@ -28,6 +29,7 @@ class Channel:
     def __init__(self, name: str, learner: Learner, options: Options, input_names: tuple[str, ...]) -> None:
         self.name, self.learner, self.options, self.input_names = name, learner, options, input_names
         self._repeats, self._bad_runs = Repeats(), BadRuns()
+        self._foresight = Foresight(options, len(input_names))
         self.alarms = Watch(name, options, self)
         self._begin()
 
@@ -203,6 +205,7 @@ class Channel:
                 concern = self._unknown_inputs()
         outcome = learner.hold(time) if fault else learner.step(time, value, self.inputs)
         mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = outcome
+        rate, crossings = self._foresight.step(learner.tracker, learner.past, estimate, rate, not outlier)
         postprocessor = learner.tracker.postprocessor
         if learner.tracker.recovering:
             concern = "the model diverged and was reset"
@@ -215,10 +218,6 @@ class Channel:
             if value == 0 and not postprocessor.unwrapper.is_reset(value):  # a machine may truly have stopped
                 estimate = rate = 0.0
         forecasts = [Forecast(*row) for row in postprocessor.forecasts.tolist() if row[0] > 0]
-        crossings = {}
-        if self.options.thresholds:
-            for name, (probability, eta) in zip(self.options.thresholds, postprocessor.chances.tolist(), strict=True):
-                crossings[name] = Crossing(probability, eta if eta >= 0 else None)
         return Prediction(
             self.name, seq, time, value, status, mean, sd, lo, hi, outlier,
             estimate, estimate_sd, rate, forecasts, crossings, concern,
@@ -298,6 +297,7 @@ class Channel:
         self._begin()
         self.alarms.restart()
         self.learner.restart()
+        self._foresight.restart()
         self.learner.tracker.postprocessor.clear_scores()
 
     def dump(self) -> State:
@@ -313,6 +313,7 @@ class Channel:
             "bad_runs": asdict(self._bad_runs),
             "vitals": asdict(self._vitals),
             "alarms": self.alarms.dump(),
+            "foresight": self._foresight.dump(),
             "learner": self.learner.dump(),
         }
 
@@ -326,6 +327,7 @@ class Channel:
         self._repeats = msgspec.convert(state["repeats"], Repeats)
         self._bad_runs = msgspec.convert(state["bad_runs"], BadRuns)
         self._vitals = msgspec.convert(state["vitals"], Vitals)
+        self._foresight.load(state.get("foresight") or {})
         columns = {name: column for column, name in enumerate(state["inputs"])}
         self.learner.load(state["learner"], same_model, [columns.get(name) for name in self.input_names])
         self.alarms.load(state.get("alarms", {}), self.past)

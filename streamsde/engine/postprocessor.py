@@ -10,15 +10,13 @@ from streamsde.arrays import IntVector, Matrix, Vector
 from streamsde.compiled import State, Struct, kernel
 from streamsde.engine.bounds import Bounds
 from streamsde.engine.calibration import Calibration, Lead
-from streamsde.engine.crossings import GRID, Crossings
 from streamsde.engine.gate import DISTRUST, LEARN, Gate
 from streamsde.engine.messages import Accuracy
 from streamsde.engine.options import Options
-from streamsde.engine.reliability import Reliability
 from streamsde.engine.scores import Scores
 from streamsde.engine.unwrapping import Unwrapper
 from streamsde.estimators.contract import Band, Estimate
-from streamsde.estimators.core.bands import gaussian_band, set_band
+from streamsde.estimators.core.bands import gaussian_band, mixed_band, set_band
 from streamsde.estimators.core.cadence import Cadence
 
 # The message's fields from `expected` to `rate`.
@@ -30,11 +28,10 @@ _RECENT = 60  # readings
 _STEADY = 0.02  # a lesser change of the sampling interval is jitter
 
 
-def horizon_plan(options: Options) -> tuple[list[float], list[float], list[float]]:
-    """All horizons to forecast, rising; those that are published; and those that the thresholds need."""
+def horizon_plan(options: Options) -> tuple[list[float], list[float]]:
+    """The horizons to forecast, rising, and the same as they are published."""
     shown = [float(horizon) for horizon in options.horizons or _DEFAULT_HORIZONS]
-    grid = [share * max(shown) for share in GRID] if options.thresholds else []
-    return sorted({*shown, *grid}), shown, grid
+    return sorted(set(shown)), shown
 
 
 class Postprocessor(Struct):
@@ -50,8 +47,6 @@ class Postprocessor(Struct):
     cadence: Cadence
     next_reading: Calibration
     leads: list[Lead]
-    thresholds: Matrix  # limit, and +1 for above or −1 for below
-    reliabilities: list[Reliability]  # one for each threshold
     plan: Vector  # the horizons, in seconds or in typical intervals
     horizons: Vector  # in seconds; NaN until known
     interval: float = math.nan  # the cadence's, but steady under jitter
@@ -69,25 +64,20 @@ class Postprocessor(Struct):
     _predicted: Vector  # the mean and sd, before any lean toward a distrusted reading
     bands: Matrix
     _shown: IntVector
-    _grid: IntVector
-    _crossings: Crossings
     forecasts: Matrix  # the fields of each `Forecast`
-    chances: Matrix  # the fields of each `Crossing`
 
     def __init__(self, options: Options) -> None:
         self.unwrapper, self.bounds = Unwrapper(), Bounds(options.range)
         calibration = partial(Calibration, options.level, self.bounds)
-        plan, shown, grid = horizon_plan(options)
-        self.gate, self.cadence, self._crossings = Gate(), Cadence(), Crossings()
+        plan, shown = horizon_plan(options)
+        self.gate, self.cadence = Gate(), Cadence()
         self.next_reading, self.leads = calibration(), [Lead(calibration()) for _ in plan]
         self._level, self._relative = options.level, not options.horizons
         self.plan = np.array(plan)
         self.horizons = self.plan * (math.nan if self._relative else 1)
-        self._shown, self._grid = np.searchsorted(plan, shown), np.searchsorted(plan, grid)
-        limits = [(t.above, 1) if t.below is None else (t.below, -1) for t in options.thresholds.values()]
-        self.thresholds, self.reliabilities = np.array(limits, float).reshape(-1, 2), [Reliability() for _ in limits]
+        self._shown = np.searchsorted(plan, shown)
         self.expected, self._predicted, self.bands = np.zeros(4), np.zeros(2), np.zeros((len(plan), 4))
-        self.forecasts, self.chances = np.zeros((len(shown), 6)), np.zeros((len(limits), 2))
+        self.forecasts = np.zeros((len(shown), 6))
 
     @kernel
     def judge(self, time: float, reading: float, mean: float, sd: float, lo: float, hi: float) -> tuple[int, float]:
@@ -164,8 +154,6 @@ class Postprocessor(Struct):
             forecast[0], forecast[1] = self.horizons[i], self.time + self.horizons[i]
             forecast[2], forecast[3] = bands[i, 0] - shift, bands[i, 1]
             forecast[4], forecast[5] = bands[i, 2] - shift, bands[i, 3] - shift
-        for row in range(len(self.thresholds)):
-            self.chances[row, 0], self.chances[row, 1] = self._crossing(row, mean, sd)
         mean -= self.unwrapper.shift(mean)
         self.estimate, self.estimate_sd = mean, sd
         return (expected[0], expected[1], expected[2], expected[3], verdict == DISTRUST, mean, sd, rate), self._failed
@@ -193,24 +181,18 @@ class Postprocessor(Struct):
         return gaussian_band(mean if finite else self.gate.last, self.gate.usual_change() ** 2 * steps)
 
     @kernel
-    def _crossing(self, row: int, estimate: float, estimate_sd: float) -> tuple[float, float]:
-        limit, side = self.thresholds[row, 0] + self.unwrapper.shift(estimate), self.thresholds[row, 1]
-        paths, bands = self._crossings, self.bands
-        paths.margin[0], paths.variance[0] = side * (limit - estimate), 0.0
-        for k, i in enumerate(self._grid):
-            mean, sd, lo, hi = bands[i, 0], bands[i, 1], bands[i, 2], bands[i, 3]
-            if lo > self.bounds.lowest and hi < self.bounds.highest and lo < hi:
-                sd *= 2 * (hi - mean if side > 0 else mean - lo) / (hi - lo)  # the threshold's side of a skewed band
-            if math.isnan(sd) and paths.margin[0] > 0:
-                return math.nan, math.nan
-            paths.ahead[k + 1], paths.margin[k + 1] = self.horizons[i], side * (limit - mean)
-            paths.variance[k + 1] = max(sd**2 - max(self.noise, 0.0), 0.01 * sd**2)
-        paths.variance[0] = min(estimate_sd**2, paths.variance[1])
-        reliability = self.reliabilities[row]
-        probability, eta = paths.first_passage(self.interval, reliability.even)
-        stated = reliability.corrected(probability)
-        reliability.follow(self.time, paths.ahead[-1], paths.margin[0] <= 0, probability)
-        return stated, eta
+    def overrule(self, row: int, band: Band, weight: float) -> None:
+        """Move a published forecast toward a band from elsewhere, given as the sensor would give it."""
+        forecast, i, offset, bounds = self.forecasts[row], self._shown[row], self.unwrapper.offset, self.bounds
+        other = bounds.clip(band[0] + offset), band[1], bounds.clip(band[2] + offset), bounds.clip(band[3] + offset)
+        band = mixed_band((self.bands[i, 0], self.bands[i, 1], self.bands[i, 2], self.bands[i, 3]), other, weight)
+        forecast[2], forecast[3], forecast[4], forecast[5] = (
+            band[0] - offset,
+            band[1],
+            band[2] - offset,
+            band[3] - offset,
+        )
+        self.leads[i].replace(forecast[1], band)
 
     def accuracies(self) -> list[Accuracy]:
         shown = [(self.leads[i], self.horizons.item(i)) for i in self._shown]
@@ -228,8 +210,6 @@ class Postprocessor(Struct):
         self.unwrapper.offset = 0.0
         for lead in self.leads:
             lead.first = lead.end
-        for reliability in self.reliabilities:
-            reliability.restart()
 
     def hold(self, time: float) -> Outcome:
         """What was last said of the signal, repeated at a later time."""
@@ -262,24 +242,19 @@ class Postprocessor(Struct):
         return super().dump() | {"level": self._level, "relative": self._relative}
 
     def load(self, state: State) -> None:
-        """Keep the corrections of the horizons and thresholds that are still wanted."""
+        """Keep the corrections of the horizons that are still wanted."""
         blank = self.dump()
         same_level = state["level"] == self._level
         comparable = same_level and state["relative"] == self._relative
-
-        def kept(items: str, keys: str, valid: bool) -> list[State]:
-            known = state[keys].tolist() if valid else []
-            wanted = zip(blank[keys].tolist(), blank[items], strict=True)
-            return [state[items][known.index(key)] if key in known else new for key, new in wanted]
-
+        known = dict(zip(state["plan"].tolist(), state["leads"], strict=True)) if comparable else {}
+        leads = [known.get(horizon, new) for horizon, new in zip(self.plan.tolist(), blank["leads"], strict=True)]
         super().load(
             state
             | {
-                **{name: blank[name] for name in ("plan", "thresholds", "bands")},
-                **{name: blank[name] for name in ("forecasts", "chances") if state[name].shape != blank[name].shape},
+                **{name: blank[name] for name in ("plan", "bands")},
+                "forecasts": (state if state["forecasts"].shape == self.forecasts.shape else blank)["forecasts"],
                 "horizons": self.plan * (state["interval"] if self._relative else 1),
-                "leads": kept("leads", "plan", comparable),
-                "reliabilities": kept("reliabilities", "thresholds", comparable and state["plan"][-1] == self.plan[-1]),
+                "leads": leads,
                 "next_reading": (state if same_level else blank)["next_reading"],
             }
         )

@@ -36,7 +36,10 @@ class Estimator(Protocol):
         """Learn the reading just predicted."""
 
     def forecast(self, horizons: Vector, bands: Matrix) -> None:
-        """Write a `Band` for the reading each of the rising `horizons` ahead, with the inputs held."""
+        """Write a `Band` for the reading each of the rising `horizons` ahead, with the inputs held.
+
+        It changes nothing. For thresholds, the engine now and then calls it again, with other and more horizons.
+        """
 
     def restart(self) -> None:
         """Forget the state and the time, and keep the dynamics: the next reading may be anywhere, at any time."""
@@ -105,7 +108,7 @@ class Setup:
 
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()  # empty for a stream with one, unnamed sensor
-    horizons: int = 2  # how many each forecast asks for
+    horizons: int = 2  # how many the forecast after each reading asks for
     seed: int = 0
     timezone: str | None = None  # the zone that the stream's schedules follow, as the config names it
 

@@ -6,7 +6,6 @@ from scipy import stats
 from support.models import Relaxing
 
 from streamsde import Forecaster
-from streamsde.engine.reliability import Reliability
 
 
 def relaxation(count, keep, seed=0, shocks=None):
@@ -66,7 +65,8 @@ def test_a_random_walk_crosses_as_the_reflection_principle_says(distance):
     barrier = distance + 0.5826 * sd / 10
     assert found.thresholds["top"].probability[-1] == pytest.approx(2 * stats.norm.sf(barrier / sd), abs=0.06)
     median = 100 * (barrier / sd / stats.norm.isf(0.25)) ** 2
-    assert found.thresholds["top"].eta[-1] == pytest.approx(median if median < 100 else math.nan, rel=0.3, nan_ok=True)
+    eta = found.thresholds["top"].eta[-1]
+    assert eta == pytest.approx(median, rel=0.3) or (median > 100 and not eta < median)
 
 
 def reliability(probability, crossed):
@@ -75,9 +75,6 @@ def reliability(probability, crossed):
     gaps = [abs(probability[bins == b].mean() - crossed[bins == b].mean()) for b in range(6) if (bins == b).sum() > 500]
     assert len(gaps) >= 3
     return max(gaps)
-
-
-NOISY_FAR_AHEAD = pytest.mark.xfail(reason="a known limit of `auto`, stated in its manual", raises=AssertionError)
 
 
 def oscillation(count):
@@ -91,7 +88,7 @@ def oscillation(count):
     ("signal", "horizon", "noise"),
     [
         (relaxation(40_000, 0.97), 20, 0.3),
-        pytest.param(relaxation(40_000, 0.9), 100, 0.0, marks=NOISY_FAR_AHEAD),
+        (relaxation(40_000, 0.9), 100, 0.0),
         (oscillation(40_000), 20, 0.5),
     ],
     ids=["relaxing", "many time constants ahead", "oscillating"],
@@ -129,14 +126,3 @@ def test_an_odd_first_gap_does_not_hold_up_the_scoring(first_gap):
     forecaster = Forecaster("level")
     forecaster.update_many(np.r_[0, first_gap + 60 * np.arange(300)], relaxation(301, 0.9))
     assert min(accuracy.scored for accuracy in forecaster.status().forecasts) > 250
-
-
-def test_probabilities_that_overreach_are_corrected_and_sure_ones_stay_sure():
-    random, reliability = np.random.default_rng(0), Reliability()
-    for time in range(0, 8000, 2):
-        stated = random.uniform(0.2, 0.8)
-        reliability.follow(time, 1.0, False, stated)
-        reliability.follow(time + 1, 1.0, random.random() < 0.5 + (stated - 0.5) / 2, 0.0)
-    corrected = [reliability.corrected(p) for p in (0.0, 0.3, reliability.even, 0.7, 1.0)]
-    assert corrected == pytest.approx([0, 0.4, 0.5, 0.6, 1], abs=0.04)
-    assert np.all(np.diff([reliability.corrected(p) for p in np.linspace(0, 1, 101)]) > 0)

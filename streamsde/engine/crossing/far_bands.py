@@ -98,7 +98,13 @@ class FarBands(Struct):
     @kernel
     def follow(self, limit: Limit, time: float, estimate: float, horizon: float) -> tuple[float, float]:
         """Find a limit's passage from now on. Gives its share within the horizon, and the forecasts' memory."""
-        table, passage, sign, side, elapsed = self._table, limit.forecast, limit.sign, int(limit.sign > 0), time - self.time
+        table, passage, sign, side, elapsed = (
+            self._table,
+            limit.forecast,
+            limit.sign,
+            int(limit.sign > 0),
+            time - self.time,
+        )
         if self.rows < 2:
             passage.size = 1
             return 0.0, 0.0
@@ -115,6 +121,8 @@ class FarBands(Struct):
                 table[rows, VARIANCE] = max(variance - carried * known, variance * lead / self.leads[i])
                 rows += 1
         interval = self.leads[1]
-        memory = passage.follow_forecasts(table, rows, self.variances[1, side] / interval, interval, self.usual_variance, horizon)
+        memory = passage.follow_forecasts(
+            table, rows, self.variances[1, side] / interval, interval, self.usual_variance, horizon
+        )
         self.near |= passage.shares[passage.size - 1] > _WITHIN_REACH
         return passage.share_by(horizon), memory

@@ -80,8 +80,9 @@ class Foresight(Struct):
         elapsed, span = time - run.time, time - past.times[0] if past.size else 0.0
         for row, limit in enumerate(self.limits):
             answer = self._answers[row]
-            limit.gaps.add(time, limit.sign * (limit.limit - estimate) <= 0)
-            if math.isnan(limit.gaps.since):
+            passed = limit.sign * (limit.limit - estimate) <= 0
+            limit.gaps.add(time, passed, passed and limit.was_foreseen(run.credence, elapsed, interval))
+            if passed:
                 answer[0], answer[1], answer[2], answer[3] = 1.0, 0.0, 0.0, 0.0
             else:
                 answer[0] = self._probability(limit, postprocessor, estimate, span)
@@ -104,8 +105,10 @@ class Foresight(Struct):
         if run.credence < 1:
             chance, memory = far.follow(limit, time, estimate, horizon)
             for forecast in postprocessor.forecasts:
-                chance = max(chance, far.share_beyond(limit, forecast[2], forecast[4], forecast[5], postprocessor.noise))
-            chance = 1 - (1 - chance) * limit.gaps.survival(time, horizon) ** max(1 - memory / horizon, 0.0)
+                chance = max(
+                    chance, far.share_beyond(limit, forecast[2], forecast[4], forecast[5], postprocessor.noise)
+                )
+            chance = 1 - (1 - chance) * limit.gaps.survival(time, horizon, memory)
         if run.credence:
             chance += run.credence * (limit.run_share(time - run.time, horizon) - chance)
         return chance + (1 - chance) * _UNSEEN * max(1 - span / horizon, 0.0) if horizon > 0 else math.nan

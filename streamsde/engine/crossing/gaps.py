@@ -18,17 +18,18 @@ class Gaps(Struct):
     since: float = math.nan  # when the present spell began; NaN while the signal is past the limit
     horizon: float  # that the sums are for
     total: float
-    calm: float  # the time from which no crossing came within the horizon
-    typical: float  # the length of the spell that a moment at random lies in
+    exposed: float  # the time from which a crossing came within the horizon
+    sudden: float  # the share of crossings that no forecast showed, such as those at a door's opening
 
     def __init__(self) -> None:
         self.lengths = np.zeros(_KEPT)
 
     @kernel
-    def add(self, time: float, passed: bool) -> None:
+    def add(self, time: float, passed: bool, foreseen: bool) -> None:
         if passed and time > self.since:
             self.lengths[self.count % _KEPT] = time - self.since
             self.count, self.horizon = self.count + 1, 0.0
+            self.sudden += ((0.0 if foreseen else 1.0) - self.sudden) / min(self.count, _KEPT)
         if passed:
             self.since = math.nan
         elif not time >= self.since:
@@ -39,19 +40,19 @@ class Gaps(Struct):
         self.count, self.since = 0, math.nan
         passed = margins <= 0
         for place in np.flatnonzero(np.diff(passed, prepend=~passed[:1])).tolist():
-            self.add(times.item(place), passed.item(place))
+            self.add(times.item(place), passed.item(place), True)
 
     @kernel
-    def survival(self, time: float, horizon: float) -> float:
-        """The chance of no crossing within a horizon. The unfinished spell counts as one in which none comes."""
+    def survival(self, time: float, horizon: float, memory: float) -> float:
+        """The chance of no crossing within a horizon, other than those that forecasts with this memory would show."""
         if not self.count:
             return 1.0
+        kept = min(self.count, _KEPT)
         if horizon != self.horizon:
-            self.horizon, self.total, self.calm, squares = horizon, 0.0, 0.0, 0.0
-            for i in range(min(self.count, _KEPT)):
+            self.horizon, self.total, self.exposed = horizon, 0.0, 0.0
+            for i in range(kept):
                 self.total += self.lengths[i]
-                self.calm += max(self.lengths[i] - horizon, 0.0)
-                squares += self.lengths[i] ** 2
-            self.typical = squares / self.total
-        unfinished = max(time - self.since, self.typical / 2)
-        return (self.calm + unfinished) / (self.total + unfinished)
+                self.exposed += min(self.lengths[i], horizon)
+        unfinished = time - self.since + self.total / kept
+        chance = (self.exposed + min(unfinished, horizon)) / (self.total + unfinished) * kept / (kept + 0.5)
+        return float((1 - chance) ** max(1 - (1 - self.sudden) * memory / horizon, 0.0))

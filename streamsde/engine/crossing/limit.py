@@ -40,6 +40,12 @@ class Limit(Struct):
         return (self.on_run.share_by(elapsed + lead) - gone) / (1 - gone) if gone < 1 - 1e-9 else 1.0
 
     @kernel
+    def was_foreseen(self, credence: float, elapsed: float, interval: float) -> bool:
+        """Whether a crossing just now had been given any real chance."""
+        soon = 3 * interval
+        return credence * self.run_share(elapsed, soon) + (1 - credence) * self.forecast.share_by(soon) > 0.01
+
+    @kernel
     def times(self, credence: float, elapsed: float, soonest: float) -> tuple[float, float, float]:
         """The quantiles of the mixture of both distributions, by a walk along their knots together."""
         run, forecast, times, shares = self.on_run, self.forecast, self._times, self._shares

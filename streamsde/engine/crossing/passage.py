@@ -11,6 +11,7 @@ LEAD, MARGIN, VARIANCE = range(3)  # the columns of a table of forecasts; the ma
 
 _FAR = 6.0  # standard deviations, beyond which nothing crosses
 _OVERSHOOT = 0.5826  # −ζ(½)/√2π: how far a random walk peaks between its samples, in steps
+_SAYS_ALL, _SAYS_NOTHING = 0.4, 0.85  # a forecast's variance, as a share of the signal's usual one
 _SPARE = 96  # knots, for the stretches between two forecasts in which the distribution rises steeply
 _REACHABLE = 4.0  # the prior odds that a limit lies where a run will go, since that is where limits are set
 
@@ -82,11 +83,12 @@ class Passage(Struct):
         """
         overshoot = _OVERSHOOT * math.sqrt(diffusion * interval)
         self.times[0], self.shares[0], self.size = 0.0, 0.0, 1
-        share, beyond, flux, memory, last_z = 0.0, 0.0, 0.0, 0.0, _FAR
+        share, beyond, flux, memory, weight, last_z = 0.0, 0.0, 0.0, 0.0, 1.0, _FAR
         for row in range(1, rows):
             before, after = table[row - 1], table[row]
             span = after[LEAD] - before[LEAD]
-            weight = max(1 - ((before[VARIANCE] + after[VARIANCE]) / (2 * usual_variance)) ** 2, 0.0)
+            unexplained = (before[VARIANCE] + after[VARIANCE]) / (2 * usual_variance)
+            weight = min(max((_SAYS_NOTHING - unexplained) / (_SAYS_NOTHING - _SAYS_ALL), 0.0), weight)
             memory += weight * min(max(horizon - before[LEAD], 0.0), span)
             z = max(min(after[MARGIN] / math.sqrt(after[VARIANCE]), _FAR), -_FAR)
             spare = len(self.times) - self.size - (rows - row)
@@ -98,7 +100,9 @@ class Passage(Struct):
                     sd = math.sqrt(before[VARIANCE] + part * (after[VARIANCE] - before[VARIANCE]))
                     reach = (margin + overshoot) / sd
                     new_beyond = upper_tail(reach)
-                    new_flux = diffusion * max(reach, 0.0) * math.exp(-0.5 * reach**2) / (math.sqrt(8 * math.pi) * sd**2)
+                    new_flux = (
+                        diffusion * max(reach, 0.0) * math.exp(-0.5 * reach**2) / (math.sqrt(8 * math.pi) * sd**2)
+                    )
                     rise, returns = new_beyond - beyond, (flux + new_flux) / 2 * span / steps
                     reflected = min(returns, max(rise, 0.0))  # the rest may be paths that have crossed before
                     share += weight * max(rise + reflected + (returns - reflected) * (1 - share), 0.0)

@@ -128,7 +128,7 @@ class RunForecast(Struct):
 
     @kernel
     def weight(self, elapsed: float, horizon: float, interval: float) -> float:
-        """Of its forecast for a horizon. The estimator is better a few readings ahead, and knows what usually follows."""
+        """Of its forecast. The estimator is better a few readings ahead, and knows what usually follows a run."""
         if elapsed + horizon > min(self.usual_end, self.leads[self.rows - 1]):
             return 0.0
         return self.trust * min(max(horizon / interval - _NEAR_LEADS[0], 0.0) / (_NEAR_LEADS[1] - _NEAR_LEADS[0]), 1.0)

@@ -17,7 +17,7 @@ _FEWEST = 5  # readings in a run
 _STEADINESS = (4.0, 12.0)  # from no run to a sure one; a random walk reaches 12 for a few per cent of the time
 _PROGRESS = (0.3, 1.5)  # from a run that is over to one that surely goes on
 _NEGLIGIBLE = 0.05  # a credence
-_REACH = 100.0  # ages, beyond which a run's own physics says nothing
+_REACH = 30.0  # ages, beyond which a run's own physics says nothing
 
 _MATCHES = 4  # the most earlier runs that are lined up
 _MATCHED_SHARE = 0.9  # of the paths, for earlier runs that match perfectly; the rest allow for a different run
@@ -98,7 +98,7 @@ def _ramp(value: float, low: float, high: float) -> float:
 def _curves(
     earlier: list[EarlierRun], times: Vector, values: Vector, run: Run, noise: Noise
 ) -> list[tuple[Vector, Vector]]:
-    """The times and levels of the earlier runs that have a shape to lend. One that turned lends it to a sure run only."""
+    """The times and levels of the earlier runs that have a shape to lend. One that turned needs a sure run."""
     spans = [
         slice(each.first, each.last + 1)
         for each in earlier

@@ -94,7 +94,7 @@ def _curve(times: Vector, levels: Vector) -> tuple[Vector, Vector]:
 
 
 def _extended(times: Vector, levels: Vector, noise_sd: float) -> tuple[Vector, Vector]:
-    """Carry a curve on past its end as if nobody had acted, with a rate that falls as a power of time, as it last did."""
+    """Carry a curve on past its end as if nobody had acted. Its rate falls as a power of time, as it last did."""
     end = times[-1]
     first, second, third = np.interp(end * np.linspace(0.4, 1, 15), times, levels).reshape(3, 5).mean(axis=1)
     earlier, later = second - first, max(third - second, 1e-150)  # at 0.6 and 0.8 of the way
