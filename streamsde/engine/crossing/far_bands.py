@@ -16,6 +16,7 @@ LEADS = 32
 _STEPS = np.arange(LEADS, dtype=float)
 _LEAST_REACH = 256.0  # intervals; a fitted model sees ahead from its first reading
 _SURPRISE = 3.0  # standard deviations from the forecast
+_SETTLES_BELOW = 0.6  # far forecasts with this share of the readings' variance know nothing either
 _SOONEST = 4  # readings after the last forecast, on a surprise
 _WITHIN_REACH = 0.05  # the chance of ever crossing
 _NEAR, _AFAR = 12, 48  # readings between forecasts, while a limit is within reach and while none is
@@ -33,7 +34,8 @@ class FarBands(Struct):
     leads: Vector  # these three begin with the estimate at that time
     means: Vector
     variances: Matrix  # of the noise-free signal, by the band's lower and upper side
-    usual_variance: float  # of the recent readings
+    recent_variance: float  # of the recent readings
+    usual_variance: float  # that of a forecast which knows nothing of the present
     near: bool  # a limit is within reach
     _bands: Matrix
     _table: Matrix
@@ -62,6 +64,10 @@ class FarBands(Struct):
             self.means[i + 1], self.rows = mean - shift, i + 2
             for side in range(2):
                 self.variances[i + 1, side] = self._variance(hi - mean if side else mean - lo, postprocessor.noise)
+        settled = self.recent_variance
+        for i in range(LEADS // 2, self.rows):
+            settled = min(settled, (self.variances[i, 0] + self.variances[i, 1]) / 2)
+        self.usual_variance = max(settled, _SETTLES_BELOW * self.recent_variance, 1e-300)
 
     @kernel
     def _variance(self, half_width: float, noise: float) -> float:

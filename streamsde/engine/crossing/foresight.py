@@ -64,7 +64,7 @@ class Foresight(Struct):
         run, outlook = self.run, self.run.review(past, is_direction=bool(postprocessor.unwrapper.turn))
         if self._names:
             recent = slice(max(past.size - RECENT, len(past.counts)), past.size)
-            self.far.usual_variance = float(past.values[recent].var()) + 1e-300
+            self.far.recent_variance = float(past.values[recent].var())
             for limit in self.limits:
                 if past.edits != self.edits and not limit.gaps.count:
                     limit.gaps.recall(past.times[recent], limit.margin_of(past.values[recent]))

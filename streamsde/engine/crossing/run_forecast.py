@@ -20,7 +20,6 @@ _LOOK = 0.1  # the work of a look that finds no run, as a share of a review's
 _LOAD = 60.0  # reviews in recent memory, past which they are spaced out
 _LOAD_SECONDS = 2 * 86_400.0  # that memory ends after so long, or after `RECENT` readings
 _NEAR_LEADS = (8.0, 32.0)  # intervals ahead, over which the run takes over from the estimator
-_CLEAN = (30.0, 100.0)  # the steadiness over which it does so although no limit is at stake
 _RATE_LEEWAY = 0.1  # of the run's rate
 _INPUT_STEP = 0.3  # of an input's range
 
@@ -41,7 +40,7 @@ class RunForecast(Struct):
     lowest: float  # with no run, a reading outside these two is a surprise
     highest: float
     noise_sd: float
-    load: float
+    workload: float  # recent reviews
     input_steps: Vector  # the change of each input that calls for a review
     _tail: int  # the paths that lie below the band
 
@@ -67,7 +66,7 @@ class RunForecast(Struct):
         excess = max(lowest - value, value - highest)
         if excess > 0 or time >= self.due or self.readings >= self.patience:
             haste = 4 if excess > highest - lowest else 1
-            return haste * self.readings >= (self.load * math.exp((self.time - time) / _LOAD_SECONDS) / _LOAD) ** 2
+            return haste * self.readings >= (self.workload * math.exp((self.time - time) / _LOAD_SECONDS) / _LOAD) ** 2
         return False
 
     def review(self, past: Past, is_direction: bool) -> Outlook | None:
@@ -75,7 +74,7 @@ class RunForecast(Struct):
         outlook = None if is_direction else look_ahead(times, values)
         time, work = times.item(-1), 1.0 if outlook else _LOOK
         faded = self.readings / RECENT + (time - self.time) / _LOAD_SECONDS if time >= self.time else 0.0
-        self.load, self.time, self.readings = self.load * math.exp(-faded) + work, time, 0
+        self.workload, self.time, self.readings = self.workload * math.exp(-faded) + work, time, 0
         if outlook and not self._follows_inputs(times, inputs, outlook.age):
             self._keep(outlook)
             return outlook
@@ -101,7 +100,7 @@ class RunForecast(Struct):
         self.rows, self.leads[:rows] = rows, outlook.ahead
         self.bands[:rows] = np.column_stack([middle, sd, np.minimum(lo, middle), np.maximum(hi, middle)])
         self.credence, self.noise_sd, self.usual_end = outlook.credence, outlook.noise_sd, outlook.usual_end
-        self.trust = outlook.credence * float(np.interp(outlook.steadiness, _CLEAN, (0, 1)))
+        self.trust = outlook.credence * outlook.clarity
         self.due, self.patience = self.time + _AGEING * outlook.age, RECENT
 
     @kernel

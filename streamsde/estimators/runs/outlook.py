@@ -15,6 +15,7 @@ from streamsde.estimators.runs.shapes import AHEAD
 
 _FEWEST = 5  # readings in a run
 _STEADINESS = (4.0, 12.0)  # from no run to a sure one; a random walk reaches 12 for a few per cent of the time
+_CLARITY = (30.0, 100.0)  # the steadiness of a run that is plain to see
 _PROGRESS = (0.3, 1.5)  # from a run that is over to one that surely goes on
 _NEGLIGIBLE = 0.05  # a credence
 _REACH = 30.0  # ages, beyond which a run's own physics says nothing
@@ -32,7 +33,7 @@ class Outlook(NamedTuple):
     ahead: Vector  # seconds from now, as far as the evidence carries
     paths: Matrix  # of the signal if nobody acts, equally likely
     noise_sd: float
-    steadiness: float
+    clarity: float  # from 0 to 1: how plain the run is, and how unlike anything that an estimator has seen recur
     usual_end: float  # seconds until such runs have been reset or have turned; infinite if none has
 
 
@@ -86,8 +87,9 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook 
     if count:
         means = Means.of(times[corner:], levels[corner:], noise, unit, drift.MEANS)
         paths.insert(0, drift.drift_paths(means, count, len(ahead)))
+    clarity = _ramp(run.steadiness, *_CLARITY) if corner or len(earlier) - resets < 2 else 0.0
     usual_end = math.inf if corner else max(usual - age, 0.0)
-    return Outlook(credence, unit, ahead, run.sign * np.vstack(paths), noise.sd, run.steadiness, usual_end)
+    return Outlook(credence, unit, ahead, run.sign * np.vstack(paths), noise.sd, clarity, usual_end)
 
 
 def _ramp(value: float, low: float, high: float) -> float:
