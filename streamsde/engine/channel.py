@@ -205,7 +205,8 @@ class Channel:
                 concern = self._unknown_inputs()
         outcome = learner.hold(time) if fault else learner.step(time, value, self.inputs)
         mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = outcome
-        rate, crossings = self._foresight.step(learner.tracker, learner.past, estimate, rate, not outlier)
+        if not fault:
+            rate = self._foresight.step(learner.tracker, learner.past, estimate, rate, not outlier)
         postprocessor = learner.tracker.postprocessor
         if learner.tracker.recovering:
             concern = "the model diverged and was reset"
@@ -220,7 +221,7 @@ class Channel:
         forecasts = [Forecast(*row) for row in postprocessor.forecasts.tolist() if row[0] > 0]
         return Prediction(
             self.name, seq, time, value, status, mean, sd, lo, hi, outlier,
-            estimate, estimate_sd, rate, forecasts, crossings, concern,
+            estimate, estimate_sd, rate, forecasts, self._foresight.crossings(), concern,
         )  # fmt: skip
 
     def _unknown_inputs(self) -> str:

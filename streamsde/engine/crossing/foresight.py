@@ -3,9 +3,6 @@
 import math
 from statistics import NormalDist
 
-import numpy as np
-
-from streamsde.arrays import Matrix
 from streamsde.compiled import State, Struct, kernel
 from streamsde.engine.crossing.far_bands import LEADS, FarBands
 from streamsde.engine.crossing.limit import Limit, as_crossing
@@ -28,28 +25,25 @@ class Foresight(Struct):
     far: FarBands
     limits: list[Limit]
     edits: int = -1  # the past's, when it was last read whole
-    _answers: Matrix  # for each limit: the probability, `eta_lo`, `eta` and `eta_hi`
 
     def __init__(self, options: Options, inputs: int) -> None:
-        self._names, self._level = tuple(options.thresholds), options.level
+        self._level = options.level
         self.run, self.far = RunForecast(options.level, inputs), FarBands(NormalDist().inv_cdf(0.5 + options.level / 2))
         self.limits = [Limit(threshold, options.level, LEADS + 1) for threshold in options.thresholds.values()]
-        self._answers = np.zeros((len(self.limits), 4))
+        self._answers = [(name, limit.answer) for name, limit in zip(options.thresholds, self.limits, strict=True)]
 
-    def step(
-        self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool
-    ) -> tuple[float, dict[str, Crossing]]:
-        """The rate to publish, and the crossings. `learned` says whether the reading has joined the past."""
+    def step(self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool) -> float:
+        """Gives the rate to publish. `learned` says whether the reading has joined the past."""
         postprocessor = tracker.postprocessor
         review, forecast = self._due(postprocessor, past, estimate, learned)
         if review:
             self._review(past, postprocessor)
         if forecast and self.run.credence < 1:
             self.far.ask(tracker.estimator, postprocessor, estimate, past.end - past.times.item(0))
-        rate = self._publish(postprocessor, past, estimate, rate)
-        if not self._names:
-            return rate, {}
-        return rate, {name: as_crossing(*row) for name, row in zip(self._names, self._answers.tolist(), strict=True)}
+        return self._publish(postprocessor, past, estimate, rate)
+
+    def crossings(self) -> dict[str, Crossing]:
+        return {name: as_crossing(*answer.tolist()) for name, answer in self._answers}
 
     @kernel
     def _due(self, postprocessor: Postprocessor, past: Past, estimate: float, learned: bool) -> tuple[bool, bool]:
@@ -62,7 +56,7 @@ class Foresight(Struct):
 
     def _review(self, past: Past, postprocessor: Postprocessor) -> None:
         run, outlook = self.run, self.run.review(past, is_direction=bool(postprocessor.unwrapper.turn))
-        if self._names:
+        if self.limits:
             recent = slice(max(past.size - RECENT, len(past.counts)), past.size)
             self.far.recent_variance = float(past.values[recent].var())
             for limit in self.limits:
@@ -78,8 +72,8 @@ class Foresight(Struct):
     def _publish(self, postprocessor: Postprocessor, past: Past, estimate: float, rate: float) -> float:
         run, time, interval = self.run, postprocessor.time, postprocessor.interval
         elapsed, span = time - run.time, time - past.times[0] if past.size else 0.0
-        for row, limit in enumerate(self.limits):
-            answer = self._answers[row]
+        for limit in self.limits:
+            answer = limit.answer
             passed = limit.sign * (limit.limit - estimate) <= 0
             limit.gaps.add(time, passed, passed and limit.was_foreseen(run.credence, elapsed, interval))
             if passed:

@@ -20,6 +20,7 @@ class Limit(Struct):
     sign: float
     on_run: Passage  # from the run's last review
     gaps: Gaps
+    answer: Vector  # the probability, `eta_lo`, `eta` and `eta_hi`
     forecast: Passage  # from now
     _shares: Vector  # of `eta_lo`, `eta` and `eta_hi`
     _times: Vector  # those three; NaN is not foreseen
@@ -27,6 +28,7 @@ class Limit(Struct):
     def __init__(self, threshold: Threshold, level: float, forecasts: int) -> None:
         self.limit, self.sign = threshold.limit, threshold.sign
         self.on_run, self.forecast, self.gaps = Passage(PATHS), Passage(forecasts), Gaps()
+        self.answer = np.full(4, math.nan)
         self._shares, self._times = np.array([0.5 - level / 2, 0.5, 0.5 + level / 2]), np.zeros(3)
 
     def margin_of(self, values: Matrix) -> Matrix:

@@ -35,11 +35,11 @@ class Passage(Struct):
     def share_before(self, knot: int, time: float) -> float:
         """The share by a time that lies between this knot and the one before."""
         if knot >= self.size:
-            return self.shares[self.size - 1]
+            return float(self.shares[self.size - 1])
         if knot == 0 or self.times[knot] <= time:
-            return self.shares[knot]
+            return float(self.shares[knot])
         rise, span = self.shares[knot] - self.shares[knot - 1], self.times[knot] - self.times[knot - 1]
-        return self.shares[knot] - rise * (self.times[knot] - time) / span
+        return float(self.shares[knot] - rise * (self.times[knot] - time) / span)
 
     @kernel
     def knot_after(self, time: float) -> int:

@@ -24,4 +24,5 @@ PACE, LEVEL = _heavy_tailed()[:, :, None]  # a row for each path
 def resampled(log_weights: Vector, count: int) -> IntVector:
     """Systematic resampling."""
     cumulative = np.exp(log_weights - log_weights.max()).cumsum()
-    return cumulative.searchsorted((np.arange(count) + 0.5) * (cumulative[-1] / count))
+    chosen: IntVector = cumulative.searchsorted((np.arange(count) + 0.5) * (cumulative[-1] / count))
+    return chosen

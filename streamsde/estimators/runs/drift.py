@@ -86,7 +86,8 @@ def _log_posterior(log_evidence: Matrix, shapes: Shapes) -> Matrix:
     relative = log_evidence - np.repeat(best, shapes.sizes)
     log_totals = np.log(np.add.reduceat(np.exp(relative).sum(axis=0), firsts))
     of_families = _TEMPER * (best + log_totals - np.log(shapes.sizes)) + shapes.log_priors
-    return relative + np.repeat(of_families - log_totals, shapes.sizes)
+    log_posterior: Matrix = relative + np.repeat(of_families - log_totals, shapes.sizes)
+    return log_posterior
 
 
 def _at_pace(travel: Matrix, log_paces: Matrix) -> Matrix:
@@ -96,4 +97,5 @@ def _at_pace(travel: Matrix, log_paces: Matrix) -> Matrix:
     place[:, 0] = 0
     column, rows = place.astype(int), np.arange(len(travel))[:, None]
     earlier = travel[rows, column]
-    return (earlier + (place - column) * (travel[rows, column + 1] - earlier)) * np.exp((1 - _ON_TIME) * log_paces)
+    shifted: Matrix = earlier + (place - column) * (travel[rows, column + 1] - earlier)
+    return shifted * np.exp((1 - _ON_TIME) * log_paces)

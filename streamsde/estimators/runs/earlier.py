@@ -33,7 +33,7 @@ def _middle_duration(times: Vector, values: Vector, low: int, high: int) -> floa
         if share < 0.25:
             first = i
         elif share >= 0.75:
-            return times[i] - times[first]
+            return float(times[i] - times[first])
     return 0.0
 
 

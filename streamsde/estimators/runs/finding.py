@@ -13,7 +13,7 @@ AT_REST = 0.01  # of a run's travel: the signal has not left until it is this fa
 
 _BLOCKS_PER_AGE = 8  # looking back, a block of readings is this many times shorter than its age
 _MARGIN = 3.0  # standard errors, by which a block's mean is doubted
-_SPEED_UP = 8.0  # a run that becomes so many times faster has a new cause
+_SPEED_UP = 8.0  # a run that becomes so many times faster, or slower, has a new cause
 _SPANS = np.unique((4 * 1.3 ** np.arange(28)).astype(int))  # of readings, over which that is looked for
 
 
@@ -92,3 +92,17 @@ def last_speed_up(times: Vector, levels: Vector, noise_sd: float) -> int:
     span, rise = len(levels) - 1 - corner, levels[-1] - levels[corner]
     goes_on = 4 <= span < corner and levels[-1] - levels[-1 - span // 2] > 0.2 * rise
     return corner if goes_on and (levels[span:corner] - levels[: corner - span]).max() < 0.4 * rise else 0
+
+
+def has_stalled(times: Vector, levels: Vector, noise_sd: float) -> bool:
+    """Whether a rise has stopped short, and for longer than ever before. No drift does that."""
+    spans = _SPANS[(len(levels) > 3 * _SPANS) & (len(levels) < 40 * _SPANS)]
+    ends = -1 - np.outer(range(4), spans)
+    last, before, earlier = np.diff(levels[ends], axis=0) / np.diff(times[ends], axis=0)
+    error = 3 * noise_sd / (times[-1] - times[ends[1]])
+    stalled = spans[(_SPEED_UP * (last + error) < before) & (3 * before > earlier)]
+    if not len(stalled):
+        return False
+    span = int(stalled[-1])
+    moving = levels[len(levels) // 4 - 1 : -2 * span]
+    return bool(np.all(moving[span:] - moving[:-span] > levels[-1] - levels[-1 - span] + 3 * noise_sd))

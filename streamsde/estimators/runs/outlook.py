@@ -8,7 +8,7 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.runs import draws, drift, repeats
 from streamsde.estimators.runs.earlier import SHORTEST, EarlierRun, are_routine, earlier_runs, usual_duration
-from streamsde.estimators.runs.finding import Run, after_reset, is_gradual, last_speed_up, present_runs
+from streamsde.estimators.runs.finding import Run, after_reset, has_stalled, is_gradual, last_speed_up, present_runs
 from streamsde.estimators.runs.means import Means
 from streamsde.estimators.runs.noise import Noise, recent_noise
 from streamsde.estimators.runs.shapes import AHEAD
@@ -62,7 +62,7 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook 
     curves = _curves(earlier, times, values, run, noise)
     times, levels = times[run.start :], run.sign * values[run.start :]
     own = _ramp(run.steadiness, *_STEADINESS) * _ramp(run.progress, *_PROGRESS)
-    if own and not (len(times) >= _FEWEST and is_gradual(levels, noise.sd)):
+    if own and (len(times) < _FEWEST or not is_gradual(levels, noise.sd) or has_stalled(times, levels, noise.sd)):
         own = 0.0
     age, matches, repeated = times.item(-1) - times.item(0), [], 0.0
     if curves:

@@ -94,7 +94,8 @@ class Shapes(NamedTuple):
         """A row for each time up to now."""
         place = np.clip(u, 0, 1 - 1e-12) * (len(_BEHIND) - 1)
         row = place.astype(int)
-        return self.behind[row] + (place - row)[:, None] * (self.behind[row + 1] - self.behind[row])
+        curves: Matrix = self.behind[row] + (place - row)[:, None] * (self.behind[row + 1] - self.behind[row])
+        return curves
 
 
 @cache
