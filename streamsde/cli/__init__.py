@@ -11,6 +11,8 @@ from streamsde.errors import StreamsdeError
 COMMANDS = {
     "demo": "watch simulated lab rigs being forecast",
     "run": "run the daemon",
+    "reload": "have the running daemon read its config again",
+    "stop": "stop the running daemon, and wait until it has saved",
     "discover": "listen to a broker and print a config for what was heard",
     "check": "validate a config",
     "decode": "show the readings in one payload from standard input",

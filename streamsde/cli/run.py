@@ -16,7 +16,7 @@ _MOST_SHARDS = 256
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("topics", nargs="*", metavar="TOPIC", help="make a stream of every numeric signal under these, as in 'lab/#'")
-    add("-c", "--config", type=Path, metavar="FILE", help="a TOML config; SIGHUP reloads it")
+    add("-c", "--config", type=Path, metavar="FILE", help="a TOML config, which `streamsde reload` has it read again")
     add("--broker", metavar="URL", help="mqtt://127.0.0.1:1883 unless the config says otherwise; or 'embedded'")
     add("--state", type=Path, metavar="DIR", help="where all is stored; ./state unless the config says otherwise")
 

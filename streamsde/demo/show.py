@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import sys
 import threading
 import time
@@ -19,6 +18,7 @@ from rich.console import Console
 
 from streamsde.config.file import Config, config_from_table
 from streamsde.daemon import run_daemon
+from streamsde.daemon.event_loop import STOP_SIGNALS, on_signals, run_loop
 from streamsde.daemon.mqtt.embedded import embedded_broker, free_port
 from streamsde.daemon.service import Reloads
 from streamsde.daemon.streams.precompile import precompile
@@ -49,7 +49,7 @@ def run_demo(duration: float | None, browser: bool) -> None:
     table = tomllib.loads((files("streamsde.demo") / "lab.toml").read_text(encoding="utf-8"))
     with TemporaryDirectory(prefix="streamsde-demo-") as folder, embedded_broker() as url:
         table |= {"broker": {"url": url, "protocol": "3.1.1"}, "web": {"listen": f"127.0.0.1:{free_port(8780)}"}}
-        asyncio.run(_Demo(config_from_table(table, Path(folder)), duration, browser).run())
+        run_loop(_Demo(config_from_table(table, Path(folder)), duration, browser).run())
     if threading.active_count() > 1:  # stopped while compiling, which would not survive the interpreter's exit
         os._exit(0)
 
@@ -65,8 +65,7 @@ class _Demo:
         self.daemon: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
-        for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(ending, self.stop.set)
+        on_signals((*STOP_SIGNALS, "SIGHUP"), self.stop.set)
         places = {"broker": self.config.broker.url, "dashboard": self.dashboard, "port": self.port}
         self.out.print(WELCOME.format(minutes=rigs.PAST / 60, **places), soft_wrap=True)
         tasks = [asyncio.create_task(job) for job in (self._forecast(), publish(self.board, self.port), self._show())]

@@ -1,19 +1,19 @@
 """The state folder and its SQLite database: the lock, the format version and backups."""
 
-import fcntl
 import os
 import secrets
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec import msgpack
 
 from streamsde.errors import StreamsdeError
+from streamsde.store.lock import LOCK_FILE, holding_lock
 from streamsde.store.tables import TABLES
 
 VERSION = 2
@@ -46,35 +46,13 @@ def locked(folder: Path) -> Iterator[None]:
     _check_version(folder)
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        if folder.stat().st_uid == os.getuid() and ((folder / FILE).exists() or not any(folder.iterdir())):
-            folder.chmod(0o700)  # but not a folder that is in use for other things
-        lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        if (folder / FILE).exists() or not any(folder.iterdir()):  # but not a folder that is in use for other things
+            with suppress(PermissionError):  # it is another user's
+                folder.chmod(0o700)
     except OSError as error:
         raise StreamsdeError(f"cannot use the state folder {folder}: {error.strerror}") from error
-    try:
-        if not any(_try_lock(lock, fcntl.LOCK_EX, patience) for patience in (0.0, 0.1, 0.5)):
-            raise StreamsdeError(f"another streamsde is running in the state folder {folder}; give each its own")
+    with holding_lock(folder):
         yield
-    finally:
-        os.close(lock)
-
-
-def is_locked(folder: Path) -> bool:
-    """Whether a daemon runs in the folder."""
-    try:
-        with (folder / "lock").open("rb") as lock:
-            return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
-    except FileNotFoundError:
-        return False
-
-
-def _try_lock(descriptor: int, kind: int, delay: float = 0.0) -> bool:
-    time.sleep(delay)
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def connect_for_writing(folder: Path) -> sqlite3.Connection:
@@ -157,7 +135,10 @@ def check_backup_target(target: Path) -> None:
 def back_up(folder: Path, target: Path) -> None:
     """Make `target` a state folder that holds this one's database as it is at one moment."""
     check_backup_target(target)
-    with open_for_reading(folder) as db, locked(target):
+    with ExitStack() as stack:
+        db = stack.enter_context(open_for_reading(folder))
+        stack.callback((target / LOCK_FILE).unlink, missing_ok=True)  # once it is closed
+        stack.enter_context(locked(target))
         draft = target / f"{FILE}.part"
         draft.touch(0o600)
         try:
@@ -166,7 +147,6 @@ def back_up(folder: Path, target: Path) -> None:
             draft.rename(target / FILE)
         finally:
             draft.unlink(missing_ok=True)
-            (target / "lock").unlink()
 
 
 def get_meta(db: sqlite3.Connection, key: str, default: Any = None) -> Any:

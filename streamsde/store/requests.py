@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 
 from streamsde.errors import StreamsdeError, UsageError
-from streamsde.store.database import is_locked
+from streamsde.store.lock import is_locked
 
 _FOLDER = "requests"
+_OF_PROCESS = ("stop", "reload")  # these go to the process, which may be the supervisor of several daemons
 
 
 class _Request(msgspec.Struct):
@@ -33,7 +34,7 @@ class NotYet(Exception):
 
 def ask(folder: Path, verb: str, /, patience: float = 60.0, **arguments: Any) -> Any:
     """The result of the daemon's handler for `verb`, or its error. `folder` is a shard's own; see `folder_of`."""
-    request = folder / _FOLDER / f"{time.time_ns()}-{secrets.token_hex(4)}.request"
+    request = _inbox(folder, verb in _OF_PROCESS) / f"{time.time_ns()}-{secrets.token_hex(4)}.request"
     answer, deadline = request.with_suffix(".answer"), time.monotonic() + patience
     sent = False
     try:
@@ -64,13 +65,13 @@ def discard_requests(folder: Path) -> None:
 class Requests:
     """The daemon's side. A handler takes a request's arguments, and gives plain data or raises `StreamsdeError`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder / _FOLDER
+    def __init__(self, folder: Path, of_process: bool = False) -> None:
+        self._folder = _inbox(folder, of_process)
         self.handlers: dict[str, Callable[..., Any]] = {}
 
     def answer(self) -> None:
         with suppress(OSError):  # the disk is full, or the asker has given up
-            self._folder.mkdir(0o700, exist_ok=True)
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
             for path in sorted(self._folder.glob("*.request")):
                 with suppress(NotYet):
                     answer = self._handle(path.read_bytes())
@@ -89,6 +90,10 @@ class Requests:
             return _Answer(error=str(error), is_misuse=isinstance(error, UsageError))
         except Exception as error:  # no request may stop the daemon
             return _Answer(error=f"the daemon could not do that: {error!r:.300}")
+
+
+def _inbox(folder: Path, of_process: bool) -> Path:
+    return folder / _FOLDER / "process" if of_process else folder / _FOLDER
 
 
 def _write(path: Path, content: _Request | _Answer) -> None:

@@ -10,7 +10,7 @@ from streamsde.durations import format_duration
 from streamsde.engine.messages import Status
 from streamsde.errors import StreamsdeError
 from streamsde.store.alarms import Alarm, Remark
-from streamsde.store.database import is_locked
+from streamsde.store.lock import is_locked
 from streamsde.store.requests import ask
 
 _FILE = "status"

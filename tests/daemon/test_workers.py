@@ -16,7 +16,7 @@ from support.bench import without_repeats
 from support.broker import Client, free_port, wait_for
 from support.daemons import COMMAND, PRESENCE, Process, Systemd, presence, write_config
 
-from streamsde.store.database import is_locked
+from streamsde.store.lock import is_locked
 from streamsde.store.shards import all_shards, owner
 
 NAMES = ["tank", "oven", "freezer", "kiln"]

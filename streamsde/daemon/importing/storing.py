@@ -21,13 +21,14 @@ from streamsde.engine.bad_runs import ERROR_CODES
 from streamsde.engine.messages import channel_name
 from streamsde.errors import StreamsdeError
 from streamsde.ingest.units import conversion_for
-from streamsde.store.database import FILE, VERSION, is_locked, locked, transaction
+from streamsde.store.database import FILE, VERSION, locked, transaction
 from streamsde.store.history import History, Mark, Rows
 from streamsde.store.history.imports import finish_import, note_import, unlearned_span
 from streamsde.store.history.rows import INPUT, between, joined, length, select
 from streamsde.store.history.tiers import near
 from streamsde.store.history.unarchived import marks_of
 from streamsde.store.history.writing import editing, stored_bytes
+from streamsde.store.lock import is_locked
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.shards import folder_of
 

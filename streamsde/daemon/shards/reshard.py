@@ -1,6 +1,5 @@
 """Changing the number of shards: the streams' state, and what the broker holds for them."""
 
-import asyncio
 import os
 import shutil
 import sqlite3
@@ -11,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from streamsde.config.file import Config
+from streamsde.daemon.event_loop import run_loop
 from streamsde.daemon.shards import sessions
 from streamsde.daemon.shards.placement import placed
 from streamsde.daemon.subscriptions import subscriptions
 from streamsde.errors import StreamsdeError
 from streamsde.store import move
-from streamsde.store.database import FILE, get_meta, is_locked, locked
+from streamsde.store.database import FILE, get_meta, locked
+from streamsde.store.lock import is_locked
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.shards import (
     COMMITTED,
@@ -64,7 +65,7 @@ def _build(config: Config, total: int, online: bool) -> tuple[int, int]:
             before = _client_ids(config, old)
             after = {shard: _new_id(config, shard, before) for shard in all_shards(total)}
             if online:
-                asyncio.run(sessions.hand_over(config, old, before, after))
+                run_loop(sessions.hand_over(config, old, before, after))
             return move.build(state, old, {shard: _meta(config, old, shard, name) for shard, name in after.items()})
         finally:
             shutil.rmtree(state / DRAFT, ignore_errors=True)
