@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -95,15 +95,16 @@ class BackTester:
             during = [time for time in unmatched if event.time - 3600 <= time <= ends.get(event.since, math.inf)]
             if (match := min(during, key=lambda time: abs(time - event.time), default=None)) is not None:
                 unmatched.remove(match)
-            pages.append((event.time, Page(self._written(event.time), event.time, match, event.reason)))
-        pages += [(time, Page(self._written(time), None, time, "")) for time in unmatched]
+            pages.append((event.time, Page(written_time(event.time, self._zone), event.time, match, event.reason)))
+        pages += [(time, Page(written_time(time, self._zone), None, time, "")) for time in unmatched]
         counts = [(delay, len(times)) for delay, times in plain.pages.items()]
         return ThresholdTest(name, plain.delay, [page for _, page in sorted(pages, key=lambda pair: pair[0])], counts)
 
-    def _written(self, time: float) -> str:
-        if not EARLIEST_TIME <= time < _LAST_DATE:
-            return f"{time:.10g} s"
-        return f"{datetime.fromtimestamp(time, self._zone):%Y-%m-%d %H:%M}"
+
+def written_time(time: float, zone: tzinfo | None) -> str:
+    if not EARLIEST_TIME <= time < _LAST_DATE:
+        return f"{time:.10g} s"
+    return f"{datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M}"
 
 
 def describe_back_test(test: BackTest) -> Iterator[str]:

@@ -9,6 +9,9 @@ from msgspec import Struct
 from streamsde.durations import format_duration
 from streamsde.engine.messages import Accuracy
 from streamsde.replay.backtest import BackTest, describe_back_test
+from streamsde.replay.crossings import ThresholdScore
+
+_MOST_LISTED = 20  # crossings of one threshold, in the text
 
 
 class Scores(Struct, omit_defaults=True):
@@ -20,6 +23,7 @@ class Scores(Struct, omit_defaults=True):
     warm: bool | None = None  # whether the scores leave out the predictions made while warming
     expected: Accuracy | None = None
     forecasts: list[Accuracy] = []
+    thresholds: list[ThresholdScore] = []
     simulation: Accuracy | None = None
     learned: dict[str, Any] = {}  # the estimator's own account
 
@@ -49,6 +53,8 @@ def describe(result: Result) -> Iterator[str]:
         yield f"\n{scores.stream}: {counts[0] if counts else 'no readings'}{''.join(f', {c}' for c in counts[1:])}"
         if scores.expected:
             yield from _scorecard(scores, scores.expected)
+        for threshold in scores.thresholds:
+            yield from _crossings(scores.stream, threshold)
         if each := scores.simulation:
             yield from _table([(f"simulation of {format_duration(each.horizon)}", each)], scores.level or 0)
             yield "The simulation saw only the inputs. Skill is the share of RMSE saved against holding its start."
@@ -84,6 +90,25 @@ def _scorecard(scores: Scores, expected: Accuracy) -> Iterator[str]:
     yield from _table([("next reading", expected), *ahead], scores.level or 0)
     scope = "Scored after the warm-up" if scores.warm else "The record ended during the warm-up, so these are rough"
     yield f"{scope}. Skill is the share of RMSE saved against repeating the last reading."
+
+
+def _crossings(stream: str, threshold: ThresholdScore) -> Iterator[str]:
+    crossed = {0: "never crossed", 1: "crossed once"}.get(threshold.count, f"crossed {threshold.count:,} times")
+    times = {0: "", 1: "; once"}.get(threshold.withdrawn, f"; {threshold.withdrawn:,} times")
+    yield f"\n{stream}, {threshold.name}: {crossed}{times and f'{times} a time was given and then withdrawn'}."
+    rows = [["crossing", "foreseen", "with half left, said", "typically off by", "within bounds"]]
+    for each in threshold.crossings[:_MOST_LISTED]:
+        if not each.notice:
+            rows.append([each.when, "no", "-", "-", "-"])
+            continue
+        said = f"{format_duration(each.halfway)} for {format_duration(each.notice / 2)}"
+        rows.append(
+            [each.when, f"{format_duration(each.notice)} ahead", said, f"{each.factor - 1:.0%}", f"{each.held:.0%}"]
+        )
+    if threshold.crossings:
+        yield from _aligned(rows)
+    if threshold.count > _MOST_LISTED:
+        yield f"  These are the first {_MOST_LISTED}; --json gives up to {len(threshold.crossings)}."
 
 
 def _figure(number: float, style: str = ".4g") -> str:

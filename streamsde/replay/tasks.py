@@ -9,15 +9,17 @@ import numpy as np
 from msgspec import structs
 
 from streamsde.engine.messages import Status
+from streamsde.engine.scorecard import Scorecard
 from streamsde.engine.stream import Stream
 from streamsde.ingest.files.recording import Recording
+from streamsde.ingest.times import find_zone
 from streamsde.replay.backtest import BackTester
+from streamsde.replay.crossings import ThresholdScorecard
 from streamsde.replay.feed import feed, nothing_usable
 from streamsde.replay.job import Job
 from streamsde.replay.outputs import writing
 from streamsde.replay.parallel import Progress
 from streamsde.replay.results import Result, Scores
-from streamsde.replay.scorecard import Scorecard
 from streamsde.store.model_file import save_model
 
 if TYPE_CHECKING:
@@ -97,6 +99,10 @@ def _score(
     tester: BackTester | None = None,
 ) -> list[Scores]:
     cards = {channel.name: Scorecard(channel.options) for channel in stream.channels}
+    limits = {
+        channel.name: {name: ThresholdScorecard(name, find_zone(recording.zone)) for name in channel.options.thresholds}
+        for channel in stream.channels
+    }
     for predictions in feed(recording, stream):
         if out:
             out.write(_ENCODER.encode_lines(predictions))
@@ -104,8 +110,10 @@ def _score(
             tester.add(predictions, stream.alarms.take_events())
         for name, card in cards.items():
             card.add([each for each in predictions if each.stream == name] if len(cards) > 1 else predictions)
-        if report:
-            for prediction in predictions:
+        for prediction in predictions:
+            for name, crossing in prediction.thresholds.items():
+                limits[prediction.stream][name].add(prediction.time, crossing)
+            if report:
                 report.prediction(prediction)
         progress("replaying", recording.share_read)
     scores = []
@@ -113,6 +121,7 @@ def _score(
         card = cards[channel.name]
         expected, *forecasts = card.accuracies()
         scores.append(Scores(channel.name, dict(channel.counts), channel.options.level, card.warm, expected, forecasts))
+        scores[-1].thresholds = [each.score for each in limits[channel.name].values()]
         if report:
             whole = {key: getattr(expected, key) for key in ("scored", "coverage", "skill", "rmse")}
             status: Status = structs.replace(channel.status(channel.time), forecasts=forecasts, **whole)

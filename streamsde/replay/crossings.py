@@ -1,11 +1,13 @@
 """How a threshold's published times came true, over a whole record and in bounded memory."""
 
 import math
+from datetime import tzinfo
 
 import numpy as np
 from msgspec import Struct
 
 from streamsde.engine.messages import Crossing
+from streamsde.replay.backtest import written_time
 
 _KEPT = 2048  # messages since the last crossing, thinned evenly
 _LISTED = 200  # crossings
@@ -16,6 +18,7 @@ _STEADY = 0.9  # the share of the messages that must have given a time, for a cr
 class ScoredCrossing(Struct):
     """The last three are for the messages in the first nine tenths of the notice, and NaN if there was none."""
 
+    when: str
     time: float
     notice: float  # for how many seconds a time had been given
     halfway: float  # the `eta` that was given with half of the notice left
@@ -24,14 +27,15 @@ class ScoredCrossing(Struct):
 
 
 class ThresholdScore(Struct):
+    name: str
     count: int  # of crossings
     crossings: list[ScoredCrossing]  # the first of them
     withdrawn: int  # times that were given for a while, and then no longer, with no crossing
 
 
 class ThresholdScorecard:
-    def __init__(self) -> None:
-        self.score = ThresholdScore(0, [], 0)
+    def __init__(self, name: str, zone: tzinfo | None) -> None:
+        self.score, self._zone = ThresholdScore(name, 0, [], 0), zone
         self._rows: list[tuple[float, float, float, float]] = []  # time, `eta`, `eta_lo`, `eta_hi`
         self._clear, self._stride, self._given, self._silent = 0, 1, 0, 0
 
@@ -58,12 +62,13 @@ class ThresholdScorecard:
         given, right = np.isfinite(eta) & (times < time), time - times
         steady = given & (given[::-1].cumsum() >= _STEADY * np.arange(1, len(given) + 1))[::-1]
         if not steady.any():
-            return ScoredCrossing(time, 0.0, math.nan, math.nan, math.nan)
+            return ScoredCrossing(written_time(time, self._zone), time, 0.0, math.nan, math.nan, math.nan)
         notice = right.item(int(steady.argmax()))
         scored = given & (right <= notice) & (right >= notice / 10)
         eta, lo, hi, right = eta[scored], lo[scored], hi[scored], right[scored]
         halfway = np.abs(right - notice / 2).argmin()
         return ScoredCrossing(
+            written_time(time, self._zone),
             time,
             notice,
             float(eta[halfway] * notice / 2 / right[halfway]),
