@@ -97,6 +97,15 @@ def test_a_reading_sent_again_is_stored_once_and_one_that_shares_a_coarse_stamp_
         assert series.latest()["value"].tolist() == [7]
 
 
+def test_a_reading_that_was_doubted_for_its_time_gives_way_to_its_usable_copy(db, history):
+    rows = {"time": T0 + np.array([0.0, 1, 9e8]), "value": np.ones(3), "mark": np.full(3, float(Mark.BAD_TIME))}
+    with transaction(db), editing(db, "tank") as editor:
+        editor.sensor("").add(rows)
+    add(db, [T0], [1])
+    with history.open("tank") as series:
+        assert (series.readings()["mark"].tolist(), series.last) == ([0, Mark.BAD_TIME, Mark.BAD_TIME], T0)
+
+
 def test_an_outline_keeps_a_brief_peak_a_gap_and_the_inputs(db, history):
     times = np.delete(T0 + np.arange(3.0 * DAY), np.s_[100_000:103_600])
     values = np.where(times == T0 + 5000, 99.0, 1.0)

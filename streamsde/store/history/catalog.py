@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field, msgpack
 
 from streamsde.store.database import Damaged, seal, unseal
+from streamsde.store.history.rows import Rows, dated
 
 
 class Limit(Struct, frozen=True):
@@ -32,6 +33,10 @@ class Sensor(Struct):
     last: float = -math.inf
     readings_from: float = -math.inf  # before this, the size limit has left only summaries
     minutes_from: float = -math.inf  # and before this, only those by the hour and the day
+
+    def span_with(self, readings: Rows) -> tuple[float, float]:
+        times = dated(readings)
+        return float(times.min(initial=self.first)), float(times.max(initial=self.last))
 
 
 class Catalog(Struct):

@@ -52,6 +52,19 @@ def usable(readings: Rows) -> Rows:
     return select(readings, readings["mark"] <= Mark.OUTLIER)
 
 
+def dated(readings: Rows) -> Vector:
+    """The times that can be true."""
+    return np.asarray(readings["time"][readings["mark"] != Mark.BAD_TIME])
+
+
+def without_corrected(readings: Rows) -> Rows:
+    """A reading that seemed to be from the future comes again as usable, once the host's clock has been put right."""
+    if not (doubted := readings["mark"] == Mark.BAD_TIME).any():
+        return readings
+    pairs = np.column_stack([readings["time"], readings["value"]]).view(complex).ravel()
+    return select(readings, ~(doubted & np.isin(pairs, pairs[~doubted])))
+
+
 def joined(*parts: Rows) -> Rows:
     """All the rows in order of time, and otherwise in the order given. A column that a part lacks is NaN there."""
     names = dict.fromkeys(name for part in parts for name in part)

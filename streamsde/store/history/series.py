@@ -22,6 +22,7 @@ from streamsde.store.history.rows import (
     no_rows,
     select,
     usable,
+    without_corrected,
 )
 from streamsde.store.history.summaries import DAY, HOUR, MINUTE, WIDTHS, combined, every, singly
 from streamsde.store.history.tiers import Tiers
@@ -50,11 +51,11 @@ class Series:
 
     def __init__(self, tiers: Tiers, recent: Rows) -> None:
         self._tiers, self.unarchived = tiers, tiers.new_among(recent)
-        sensor, times = tiers.sensor, self.unarchived["time"]
+        sensor = tiers.sensor
         self.description = sensor.description
         self.inputs = list(dict.fromkeys([*sensor.inputs, *input_names(recent)]))
         self.has_ignored = sensor.ignored or bool((self.unarchived["mark"] >= Mark.PAUSED).any())
-        self.first, self.last = float(times.min(initial=sensor.first)), float(times.max(initial=sensor.last))
+        self.first, self.last = sensor.span_with(self.unarchived)
         self.readings_from = sensor.readings_from  # before this, the size limit has left only summaries
         self._inputs = [INPUT + name for name in self.inputs]
 
@@ -69,7 +70,7 @@ class Series:
         rows = joined(
             no_rows(names), self._tiers.readings.between(since, until), between(self.unarchived, since, until)
         )
-        return {name: rows[name] for name in names}
+        return without_corrected({name: rows[name] for name in names})
 
     def pages(self, since: float = -math.inf, until: float = math.inf) -> list[float]:
         """Times that divide a span into parts, each with few enough readings to hold in memory."""

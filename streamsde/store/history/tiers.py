@@ -10,7 +10,18 @@ from numpy.typing import NDArray
 from streamsde.arrays import Vector
 from streamsde.store.history.blocks import FORECAST_TIER, READING_TIER, SUMMARIZED, Blocks
 from streamsde.store.history.catalog import Sensor
-from streamsde.store.history.rows import Mark, Rows, changes, input_names, joined, length, select, usable
+from streamsde.store.history.rows import (
+    Mark,
+    Rows,
+    changes,
+    dated,
+    input_names,
+    joined,
+    length,
+    select,
+    usable,
+    without_corrected,
+)
 from streamsde.store.history.summaries import HOUR, MINUTE, SECOND, WIDTHS, every, singly
 
 _WORTH_SUMMARIZING = 4  # readings in a second or a minute; fewer take less room, and no more time, as they are
@@ -41,14 +52,15 @@ class Tiers:
             return readings
         time, margin = readings["time"], tolerance or 0.0
         stored = self.readings.around(np.concatenate([time - margin, time + margin]))
-        new = ~_repeats(readings, stored) | (readings["mark"] >= Mark.LATE)  # those stand at their arrival
+        new = readings["mark"] >= Mark.LATE  # those have no time by which to know them again
+        new[~new] = ~_repeats(select(readings, ~new), select(stored, stored["mark"] < Mark.LATE))
         if tolerance is not None:
             new &= ~near(time, stored, tolerance)
         for width, start in ((MINUTE, self.sensor.readings_from), (HOUR, self.sensor.minutes_from)):
             if (old := time < start).any():  # only summaries can tell
                 known = self.summarized(width, time.min() // width * width, min(start, time.max() + width))["time"]
                 new &= ~(old & np.isin(time // width, known // width))
-        return joined(select(readings, new))
+        return without_corrected(joined(select(readings, new)))
 
     def add(self, readings: Rows) -> None:
         """Add new readings, in order of time."""
@@ -57,11 +69,11 @@ class Tiers:
         time, sensor = readings["time"], self.sensor
         dense = (width for width in (SECOND, MINUTE) if count >= _WORTH_SUMMARIZING * changes(time // width).sum())
         finest = next(dense, HOUR)
-        self.readings.add(readings | {SUMMARIZED: np.full(count, float(finest))})
+        self.readings.add(readings | {SUMMARIZED: np.full(count, float(finest))}, without_corrected)
         summaries = singly(readings)
         for width in WIDTHS[WIDTHS.index(finest) :]:
             self._add_summaries(summaries := every(summaries, width), width)
-        sensor.first, sensor.last = min(sensor.first, time.item(0)), max(sensor.last, time.item(-1))
+        sensor.first, sensor.last = sensor.span_with(readings)
         sensor.inputs = list(dict.fromkeys([*sensor.inputs, *input_names(readings)]))
         sensor.ignored |= bool(readings["mark"].max() >= Mark.PAUSED)
 
@@ -84,9 +96,10 @@ class Tiers:
         readings = self.readings.load(oldest)
         self._add_summaries(every(singly(select(readings, readings[SUMMARIZED] > MINUTE)), MINUTE), MINUTE)
         self.readings.remove(oldest)
-        self.sensor.readings_from = start = max(self.sensor.readings_from, (oldest // MINUTE + 1) * MINUTE)
+        last = float(dated(readings).max(initial=0.0)) if length(readings) else oldest
+        self.sensor.readings_from = start = max(self.sensor.readings_from, (last // MINUTE + 1) * MINUTE)
         for blocks in (self.summaries[SECOND], self.forecasts):
-            blocks.remove(*(last for last in blocks.lasts(until=start) if last < start))
+            blocks.remove(*(block for block in blocks.lasts(until=start) if block < start))
         return True
 
     def drop_oldest_minutes(self) -> bool:

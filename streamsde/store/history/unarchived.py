@@ -19,6 +19,7 @@ from streamsde.store.history.rows import INPUT, Mark, Rows
 from streamsde.store.journal import read_chunk, read_tail
 
 _MARKS = {"": Mark.NONE, "late": Mark.LATE, "bad_time": Mark.BAD_TIME, "paused": Mark.PAUSED}
+_LATEST_DATE = 1e11  # a reading from beyond the calendar stands at its arrival
 
 _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(Readings).decode
 
@@ -46,7 +47,10 @@ def as_rows(entries: list[Readings], description: Description, outliers: list[fl
     """One sensor's readings, in the order of their arrival. `outliers` are times."""
     numbers = chain.from_iterable(chain.from_iterable(entry.readings for entry in entries))
     time, value = np.fromiter(numbers, float).reshape(-1, 2).T.copy()
-    ignored = np.repeat([float(_MARKS[e.ignored]) for e in entries], np.array([len(e.readings) for e in entries], int))
+    counts = np.array([len(entry.readings) for entry in entries], int)
+    ignored = np.repeat([float(_MARKS[entry.ignored]) for entry in entries], counts)
+    if (absurd := ~(np.abs(time) < _LATEST_DATE)).any():
+        time[absurd] = np.repeat([entry.arrival for entry in entries], counts)[absurd]
     marks = marks_of(value, description)
     distrusted = (marks == Mark.NONE) & np.isin(time, outliers)
     marks[distrusted] = np.where(np.isin(value[distrusted], list(ERROR_CODES)), Mark.ERROR_CODE, Mark.OUTLIER)
