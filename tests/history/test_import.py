@@ -118,7 +118,7 @@ def test_an_export_imports_as_it_was(run, export, tmp_path):
 def test_what_has_no_stream_is_named_and_can_be_given_one(run, export, tmp_path):
     toml = TANK + '[streams.room]\ntopic = "room"'
     file = write(tmp_path / "x.csv", 9, header="time,probe 7")
-    assert "Left out: x.csv: no stream has" in run(toml, "import", file, code=2)
+    assert "Left out: x.csv: no stream fits" in run(toml, "import", file, code=2)
     assert "did you mean 'room'" in run(toml, "import", file, "--map", "probe 7=rom", code=2)
     assert "no series 'probe 8'" in run(toml, "import", file, "--map", "probe 8=room", code=2)
     assert "not dates" in run(toml, "import", write(tmp_path / "tank.csv", 9, end=999), code=2)

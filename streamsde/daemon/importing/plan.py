@@ -58,7 +58,7 @@ def make_plan(
     left: dict[RecordedSeries, str] = {}
     claims: dict[SignalNames, list[_Candidate]] = defaultdict(list)
     for names in map(SeriesNames, series):
-        left[names.series] = "no stream has a name like it"
+        left[names.series] = "no stream fits it"
         found = [
             _Candidate(Fit(3, 0, 0, True), names, by_name[to])
             for name, to in (told or {}).items()

@@ -79,11 +79,14 @@ class _Section:
         self._facts, self._period = facts, period
         self._unit = f"\N{NO-BREAK SPACE}{escape(facts.description.unit)}" if facts.description.unit else ""
         self._places = _decimal_places(facts)
+        self._told: set[int] = set()  # episodes; one may take in several excursions
 
     def html(self, number: int) -> str:
         facts = self._facts
         tables = [
-            _table("Excursions", ("Limit", "Start", "Length", "#Peak", "Alarm"), map(self._breach, facts.breaches)),
+            _table(
+                "Excursions", ("Limit", "Start", "Length", "#Peak", "At", "Alarm"), map(self._breach, facts.breaches)
+            ),
             _table("Other alarms", ("Alarm", "Start", "Length", "Reason"), map(self._episode, facts.episodes)),
             _table("Gaps in the record", ("Start", "End", "Length"), map(self._gap, facts.gaps)),
             _table("Notes and silences", ("What was done",), ([self._action(each)] for each in facts.actions)),
@@ -129,16 +132,17 @@ class _Section:
 
     def _breach(self, breach: Breach) -> list[str]:
         excursion = breach.excursion
-        handled = [
-            line
-            for episode in breach.episodes
-            for line in (f"{self._state(episode)} at {self._time(episode.worst.time)}", *self._handling(episode))
-        ]
+        handled = []
+        for episode in breach.episodes:
+            handled.append(f"{self._state(episode)} at {self._time(episode.worst.time, excursion.start)}")
+            handled += ["as above"] if id(episode) in self._told else self._handling(episode)
+            self._told.add(id(episode))
         return [
             escape(breach.threshold),
             self._time(excursion.start) + _aside("began before this period" if breach.began_earlier else ""),
             _duration(self.length(breach)) + _aside("had not ended" if excursion.end == math.inf else ""),
-            self.quantity(excursion.peak) + _aside(f"at {self._time(excursion.peak_time, excursion.start)}"),
+            self.quantity(excursion.peak),
+            self._time(excursion.peak_time, excursion.start),
             "<br>".join(handled) or "none",
         ]
 
@@ -158,13 +162,13 @@ class _Section:
     def _handling(self, episode: Episode) -> list[str]:
         acknowledged = any(action.action == "acknowledge" for action in episode.actions)
         missing = episode.worst.state == "alarm" and not acknowledged
-        return [*map(self._action, episode.actions), *["Not acknowledged"] * missing]
+        return [*(self._action(action, episode.start) for action in episode.actions), *["Not acknowledged"] * missing]
 
-    def _action(self, action: Action) -> str:
+    def _action(self, action: Action, known: float | None = None) -> str:
         who = f" by {escape(action.by)}" if action.by else ""
         until = f" until {self._time(action.until, action.time)}" if action.until else ""
         note = f": <q>{escape(action.note)}</q>" if action.note else ""
-        return f"{_ACTIONS[action.action]}{who} at {self._time(action.time)}{until}{note}"
+        return f"{_ACTIONS[action.action]}{who} at {self._time(action.time, known)}{until}{note}"
 
     def _gap(self, gap: tuple[float, float]) -> list[str]:
         return [self._time(gap[0]), self._time(gap[1]), _duration(gap[1] - gap[0])]
@@ -177,8 +181,8 @@ class _Section:
         for time, *values in zip(*(rows[key].tolist() for key in ("time", "min", "mean", "max")), strict=True):
             date = self._period.date(time).strftime("%b %Y" if by_month else "%a %d %b")
             lines.append(f"<li><span>{date}</span>{''.join(map(self._flagged, values))}</li>")
-        heading = f"Minimum, mean and maximum by {'month' if by_month else 'day'}{self._unit and ', in'}{self._unit}"
-        return f'<div class="days"><h3>{heading}</h3><ol>{"".join(lines)}</ol></div>'
+        heading = f"minimum, mean and maximum by {'month' if by_month else 'day'}{self._unit and ', in'}{self._unit}"
+        return f'<div class="days"><h3>{escape(self._facts.name)}: {heading}</h3><ol>{"".join(lines)}</ol></div>'
 
     def _flagged(self, value: float) -> str:
         past = any(
@@ -190,7 +194,8 @@ class _Section:
         return self._number(value) + self._unit if math.isfinite(value) else "–"
 
     def _number(self, value: float) -> str:
-        return (f"{value:.4g}" if self._places is None else f"{value:.{self._places}f}").replace("-", "−")
+        text = f"{value:.2e}".replace("e-0", "e-") if self._places is None else f"{value:.{self._places}f}"
+        return text.replace("-", "−")
 
     def _time(self, time: float, known: float | None = None) -> str:
         """Without its date, if that is the date of a time already `known`."""
@@ -231,7 +236,7 @@ def _table(caption: str, head: Sequence[str], rows: Iterable[Sequence[str]]) -> 
 
 
 def _tally(count: int, detail: str) -> str:
-    return f'<b>{count:,}</b> <span class="note">{detail}</span>' if count else "none"
+    return f'<b>{count:,}</b> <span class="note">({detail})</span>' if count else "none"
 
 
 def _count(count: float, noun: str) -> str:
@@ -249,4 +254,6 @@ def _duration(seconds: float) -> str:
     pairs = (pair for pair in pairwise(_UNITS) if max(seconds, 60) >= pair[0][0])
     (large, large_name), (small, small_name) = next(pairs)
     count, rest = divmod(round(seconds / small), large // small)
-    return " ".join(f"{n}\N{NO-BREAK SPACE}{name}" for n, name in ((count, large_name), (rest, small_name)) if n)
+    return "\N{NO-BREAK SPACE}".join(
+        f"{n}\N{NO-BREAK SPACE}{name}" for n, name in ((count, large_name), (rest, small_name)) if n
+    )
