@@ -63,7 +63,7 @@ def archive(db, name, times, values):
 
 
 def journal(db, name, times, values):
-    """The last 30 days as single messages in chunks of ten minutes, which is what the daemon keeps beside the history."""
+    """The last 30 days as single messages in chunks of ten minutes, as the daemon keeps them."""
     store, recent = Journal(db), times > END - 30 * DAY
     log, store.chunk_weight = store.log(name), 10
     for reading in zip(times[recent].tolist(), values[recent].tolist(), strict=True):
