@@ -53,7 +53,7 @@ def compare_steps(peers):
     prior = published_prior(ORDER + 1, HIDDEN)
     results = {"streamsde": min(bank_step(prior, points, values) for _ in range(3))}
     if peers:
-        walks = [[walk.start, walk.spread, walk.step] for walk in (prior.log_beta, prior.log_gamma)]
+        walks = [[walk.start, walk.start_sd, walk.step] for walk in (prior.log_beta, prior.log_gamma)]
         problem = {"points": points.tolist(), "values": values.tolist(), "walks": walks}
         results |= json.loads(
             subprocess.check_output(

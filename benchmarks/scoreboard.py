@@ -14,7 +14,7 @@ import numpy as np
 from river.time_series import SNARIMAX
 
 from streamsde import Forecaster
-from streamsde.estimators.auto import bank
+from streamsde.estimators.auto.members import catalogue
 
 AHEAD, ROWS, LEVEL = 10, 6000, 0.95
 HEATERS = "heater1_percent heater2_percent"
@@ -34,13 +34,7 @@ OTHERS = [
     "exchanger outlet_temperature_C flow_rate", "cryostat pt1_plate_K", "lab_room humidity_percent",
     "lab_room pressure_hPa", "boucwen_train y u", "boucwen_multisine y u", "rossler_train x", "armadillo outdoor_C",
 ]  # fmt: skip
-MEMBERS = {
-    "linear": lambda recipe: isinstance(recipe, bank.Embedding) and recipe.degree == 1 and not recipe.units,
-    "polynomial": lambda recipe: isinstance(recipe, bank.Embedding) and recipe.degree > 1,
-    "network": lambda recipe: isinstance(recipe, bank.Embedding) and recipe.units > 0,
-    "analog": lambda recipe: isinstance(recipe, bank.Likeness),
-    "gp-drift": lambda recipe: isinstance(recipe, bank.Drift),
-}
+MEMBERS = sorted({recipe.kind for recipe in catalogue.FAST.values()})
 
 
 class Record(NamedTuple):
@@ -163,8 +157,8 @@ def main():
     parser.add_argument("--others", action="store_true", help="score the second set of streams")
     parser.add_argument("--without", choices=MEMBERS, help="leave a kind of member out of auto")
     arguments = parser.parse_args()
-    for recipes in (bank.FASTEST, bank.SLOWER, bank.SLOWEST) if arguments.without else ():
-        for name in [name for name, recipe in recipes.items() if MEMBERS[arguments.without](recipe)]:
+    for recipes in (catalogue.FAST, catalogue.SLOW) if arguments.without else ():
+        for name in [name for name, recipe in recipes.items() if recipe.kind == arguments.without]:
             del recipes[name]
 
     print("| Stream | RMSE, 1 step | RMSE, 10 | Interval, 1 | Interval, 10 | Coverage, 1 | Coverage, 10 |")

@@ -6,38 +6,19 @@ import numpy as np
 import pytest
 
 from streamsde import Forecaster
-from streamsde.estimators.auto.committee import Committee
-from streamsde.estimators.auto.ridge import Ridge
-from streamsde.estimators.auto.spread import Spread
+from streamsde.estimators.auto.errors import ErrorModel
+from streamsde.estimators.auto.weights import Weights
 from streamsde.store.codec import pack
 
-
-def test_ridge_weights_are_the_average_of_nested_posteriors_by_their_evidence():
-    random = np.random.default_rng(0)
-    x, weights = random.normal(size=(30, 4)) * [1, 1e3, 1e-3, 5], random.uniform(0.5, 2, 30)
-    y = x @ [1, 3e-4, 200, 0] + random.normal(size=30)
-    prior = np.array([1.0, 0.5, 0.3, 0.2])
-    ridge = Ridge(prior, targets=1, memory=math.inf, selectivity=1.0)
-    for row, weight in zip(np.column_stack([x, y]), weights, strict=True):
-        ridge.add(row, weight)
-    ridge.solve()
-
-    x, y = x * np.sqrt(weights)[:, None], y * np.sqrt(weights)
-    variances, posteriors, evidence = prior / np.mean(x**2, axis=0), [], []
-    for order in range(5):
-        gain = (x * variances * (np.arange(4) < order)).T
-        covariance = np.eye(30) + x @ gain
-        posteriors.append(gain @ np.linalg.solve(covariance, y))
-        evidence.append(np.linalg.det(covariance) ** -0.5 * (y @ np.linalg.solve(covariance, y)) ** -15)
-    assert ridge.weights[0] == pytest.approx(np.average(posteriors, axis=0, weights=evidence), rel=1e-8)
+ONE_LEAD = np.ones(1, np.int64)
 
 
 def combined_errors(member_errors):
-    committee, errors = Committee(1, member_errors.shape[1], stacks=True), []
+    weights, errors = Weights(ONE_LEAD, 1, member_errors.shape[1], stacks=True), []
     for row in member_errors:
-        committee.combine(row.reshape(-1, 1).copy())
-        errors.append(committee.combined[0])
-        committee.settle(0.0, np.ones(1))
+        weights.combine(row.reshape(-1, 1).copy())
+        errors.append(weights.means[0])
+        weights.settle(0.0, np.ones(1))
     return np.array(errors)
 
 
@@ -54,13 +35,13 @@ def test_a_leader_that_diverges_never_reaches_the_forecast(garbage):
     assert np.abs(combined_errors(member_errors)[401:]).max() < 8
 
 
-def test_the_spread_follows_bursts_of_noise_and_stays_still_without_them():
+def test_the_error_model_follows_bursts_of_noise_and_stays_still_without_them():
     def sds(true_sds):
-        spread, found, zero = Spread(1), [], np.zeros(1)
+        model, found, zero = ErrorModel(ONE_LEAD, 1), [], np.zeros(1)
         for value in np.random.default_rng(0).normal(0, true_sds):
-            spread.issue(0.0, zero, zero)
-            found.append(spread.sd[0])
-            spread.settle(value, True)
+            model.issue(0.0, zero, zero, True)
+            found.append(model.sd[0])
+            model.settle(value, True)
         return np.array(found) / true_sds
 
     steady = sds(np.ones(4000))[1000:]

@@ -1,4 +1,4 @@
-"""The default model: a bank of learners at several time scales, weighted by how each has predicted."""
+"""The default model: an ensemble of forecasters at several time scales, weighted by how each has predicted."""
 
 from streamsde.estimators.contract import Estimator, Model, Setup
 
@@ -9,6 +9,6 @@ class Auto(Model, frozen=True, kw_only=True):
     kind = "auto"
 
     def build(self, setup: Setup) -> Estimator:
-        from streamsde.estimators.auto.bank import assemble
+        from streamsde.estimators.auto.estimator import AutoEstimator
 
-        return assemble(len(setup.inputs))
+        return AutoEstimator(setup)

@@ -1,126 +1,106 @@
-"""The past of a stream at one time scale, with room to write its future."""
+"""All that the members of one time scale know of their stream."""
 
 import math
 
 import numpy as np
 
-from streamsde.arrays import IntVector, Matrix, Vector
+from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
+from streamsde.estimators.auto import tuning
+from streamsde.estimators.auto.inputs import InputActivity
+from streamsde.estimators.auto.periodicity import Periodicity
+from streamsde.estimators.core.delay import VALUE, DelayLine
+from streamsde.estimators.core.grid import LONG_GAP
+from streamsde.estimators.core.moments import updated_moments
 
-VALUE, SINE, COSINE, INPUTS = range(4)  # the columns; SINE and COSINE give the time of day
-LEADS = 12  # the steps ahead that each time scale forecasts
-BREAK = 1 << 40  # a number of steps that stands for any gap too long to fill
-DAY = 86_400.0
+_TINY = 1e-200  # of a variance
 
-_STUCK = 64  # equal values in a row, after which more of them teach nothing
+
+class Reading(Struct):
+    """The reading at hand, at its own time rather than on the grid."""
+
+    time: float = math.nan
+    value: float = math.nan  # the last reading's, until this one has come
+    inputs: Vector
+    lateness: float  # of the last reading, in steps after the newest
+    count: int  # rises by one with each reading, and by one more at a restart
 
 
 class History(Struct):
-    """`series[column, now]` is the newest step, and the `LEADS` places after it belong to whoever is forecasting."""
+    """A delay line, with the statistics of it that several members need."""
 
-    series: Matrix
-    weight: Vector  # of each step as something to learn; zero for one that was filled in
-    age: IntVector  # steps since the last break, behind which no lag reaches
-    known: IntVector  # steps in a row with every input known
-    now: int = -1
-    taught: int  # the last place with any weight
-    repeats: int  # of the newest value
-    longest_run: float  # of earlier repeats, slowly forgotten
-    fast_square: float  # running means of the squared error
-    slow_square: float
+    learning: bool = True
+    line: DelayLine
+    reading: Reading
+    periodicity: Periodicity
+    activity: InputActivity
+    position: int = -2 * LONG_GAP  # of the newest step on this scale's grid
+    interval: float = 1.0  # seconds
     largest_change: Vector  # over each lead
-    count: int
-    latest: Vector  # each input's last known value
-    moving: Vector  # the share of steps at which each input has changed
-    since_switch: int  # steps since an input that mostly rests has changed
+    frame: int  # rises when the rows have moved so far that members should standardise them anew, and learn again
+    moments: Matrix  # of each row: its running mean and variance, and those at the last new frame
+    frame_credit: float = tuning.FRAME_CREDIT
+    repeats: int  # of the newest value
+    longest_repeats: float  # of earlier values
+    quick_square: float  # running means of the squared error
+    slow_square: float
 
-    def __init__(self, length: int, inputs: int) -> None:
-        self.series = np.zeros((INPUTS + inputs, length))
-        self.weight, self.age, self.known = np.zeros(length), np.zeros(length, int), np.zeros(length, int)
-        self.largest_change = np.zeros(LEADS)
-        self.latest, self.moving = np.zeros(inputs), np.zeros(inputs)
-
-    @kernel
-    def write_inputs(self, place: int, inputs: Vector) -> bool:
-        """Write the inputs at a place, the last known value standing in for an unknown one. True if all are known."""
-        complete = True
-        for i in range(len(inputs)):
-            complete &= math.isfinite(inputs[i])
-            self.series[INPUTS + i, place] = inputs[i] if math.isfinite(inputs[i]) else self.latest[i]
-        return complete
+    def __init__(self, length: int, cycle_lags: int, inputs: int) -> None:
+        self.line, self.reading = DelayLine(length, inputs, tuning.LEADS), Reading(inputs=np.zeros(inputs))
+        self.periodicity, self.activity = Periodicity(cycle_lags), InputActivity(inputs)
+        self.largest_change, self.moments = np.zeros(tuning.LEADS), np.zeros((1 + inputs, 4))
 
     @kernel
-    def add(self, value: float, inputs: Vector, error: float, continues: bool) -> None:
-        """Add a step, and the error of its prediction: NaN for a step that is not to be learned."""
-        if self.now + LEADS + 2 >= len(self.weight):
-            self._make_room()
-        series, last, now = self.series, max(self.now, 0), self.now + 1
-        complete = self.write_inputs(now, inputs)
-        self.count += 1
-        series[VALUE, now] = value
-        self.age[now] = self.age[last] + 1 if continues else 0
-        self.known[now] = self.known[last] + 1 if complete else 0
-        if value != series[VALUE, last] and math.isfinite(error):
-            self.longest_run = max(self.repeats, 0.999 * self.longest_run)
-        self.repeats = self.repeats + 1 if value == series[VALUE, last] else 0
-        self.since_switch += 1
-        for i in range(len(inputs)):
-            self.latest[i] = series[INPUTS + i, now]
-            moved = self.latest[i] != series[INPUTS + i, last]
-            if math.isfinite(error):
-                self.moving[i] += (moved - self.moving[i]) / min(now + 2, 200)
-            if moved and self.rests(i):
-                self.since_switch = self.repeats = 0
-        self.weight[now] = self._weigh(error) if continues and self.repeats < _STUCK and math.isfinite(error) else 0.0
-        if self.weight[now] > 0:
-            self.taught = now
-            for lead in range(LEADS):
-                span = min(lead + 1, self.age[now])
-                change = abs(value - series[VALUE, now - span]) * (lead + 1) / span
-                self.largest_change[lead] = max(self.largest_change[lead], change)
-        self.now = now
+    def add(self, value: float, error: float, continues: bool) -> None:
+        """Add a step with the reading's inputs. `error` is that of its prediction, or NaN if it is not a target."""
+        line, inputs, is_target = self.line, self.reading.inputs, math.isfinite(error)
+        if value != line.latest[VALUE] and is_target:
+            self.longest_repeats = max(self.repeats, tuning.FLAT_FADING * self.longest_repeats)
+        self.activity.add(line, inputs, is_target)
+        self.repeats = self.repeats + 1 if value == line.latest[VALUE] and self.activity.since_switch else 0
+        weight = self._weight(error) if is_target and self.repeats < tuning.STUCK else 0.0
+        line.add(value, inputs, weight, continues)
+        if weight > 0:
+            for lead in range(1, tuning.LEADS + 1):
+                span = min(lead, line.ages[line.now])
+                change = abs(value - line.series[VALUE, line.now - span]) * lead / max(span, 1)
+                self.largest_change[lead - 1] = max(self.largest_change[lead - 1], change)
+            self.periodicity.learn(line)
+            self._follow_frame()
 
     @kernel
-    def _weigh(self, error: float) -> float:
-        """Less for a step in a noisy stretch, and for a wild one. A repeated value says little of the noise."""
-        variance = (self.fast_square + self.slow_square) / 2 + error**2 / 30
-        if self.repeats == 0:
-            self.fast_square += max(0.15, 2 / self.count) * (error**2 - self.fast_square)
-            self.slow_square += max(0.03, 2 / self.count) * (error**2 - self.slow_square)
-        return 1 / math.sqrt(variance) if variance > 1e-200 else 0.0
+    def _weight(self, error: float) -> float:
+        """One over the step's standard deviation: less in a noisy stretch, and for a wild step."""
+        variance = (self.quick_square + self.slow_square) / 2 + error**2 / tuning.WILD_ERROR
+        if self.repeats == 0:  # a repeated value says little of the noise
+            young = 2 / (self.line.targets + 2)
+            self.quick_square += max(tuning.QUICK_NOISE_RATE, young) * (error**2 - self.quick_square)
+            self.slow_square += max(tuning.SLOW_NOISE_RATE, young) * (error**2 - self.slow_square)
+        return 1 / math.sqrt(variance) if variance > _TINY else 0.0
+
+    @kernel
+    def _follow_frame(self) -> None:
+        line, moments, moved = self.line, self.moments, False
+        rate = 1 / min(line.targets, tuning.FRAME_MEMORY)
+        for row in range(len(moments)):
+            mean, variance = updated_moments(moments[row, 0], moments[row, 1], line.latest[row], rate)
+            moments[row, 0], moments[row, 1], frame_variance = mean, variance, moments[row, 3]
+            shifted = (mean - moments[row, 2]) ** 2 > tuning.FRAME_SHIFT**2 * frame_variance
+            alike = frame_variance / tuning.FRAME_STRETCH < variance < frame_variance * tuning.FRAME_STRETCH
+            moved |= variance > _TINY and (shifted or not alike)
+        self.frame_credit = min(self.frame_credit + tuning.FRAME_EARNING, tuning.FRAME_CREDIT)
+        if moved and self.frame_credit >= line.now:
+            self.frame, self.frame_credit = self.frame + 1, self.frame_credit - line.now
+            for row in range(len(moments)):
+                moments[row, 2], moments[row, 3] = moments[row, 0], moments[row, 1]
+
+    @kernel
+    def bounded(self, value: float, lead: int) -> float:
+        """A forecast for `lead` steps ahead, kept within reach of the newest value."""
+        newest, reach = self.line.latest[VALUE], tuning.BOLDEST_CHANGE * self.largest_change[lead - 1]
+        return float(min(max(value, newest - reach), newest + reach))
 
     @kernel
     def liveliness(self) -> float:
         """Falls from 1 to 0 as the value stays the same for far longer than it used to."""
-        return 1 / (1 + (self.repeats / (3 * self.longest_run + 12)) ** 4)
-
-    @kernel
-    def rests(self, input_: int) -> bool:
-        """Whether an input is set and left, as a switch or a set point is."""
-        return bool(self.moving[input_] < 0.25)
-
-    @kernel
-    def lay_out_future(self, time: float, step: float) -> None:
-        """Write what is known of the coming steps: the time of day, and the inputs held."""
-        series, phase, turn = self.series, 2 * math.pi * (time % DAY) / DAY, 2 * math.pi * step / DAY
-        sine, cosine, turn_sine, turn_cosine = math.sin(phase), math.cos(phase), math.sin(turn), math.cos(turn)
-        for place in range(self.now, self.now + LEADS + 1):
-            series[SINE, place], series[COSINE, place] = sine, cosine
-            sine, cosine = sine * turn_cosine + cosine * turn_sine, cosine * turn_cosine - sine * turn_sine
-        for i in range(len(self.latest)):
-            for place in range(self.now + 1, self.now + LEADS + 1):
-                series[INPUTS + i, place] = self.latest[i]
-
-    @kernel
-    def _make_room(self) -> None:
-        """Drop the oldest steps or, in a long stretch that teaches nothing, the oldest of that."""
-        count = len(self.weight) // 8
-        start = self.taught + 1 if self.now - self.taught > 2 * count else 0
-        self.now -= count
-        if start == 0:
-            self.taught = max(self.taught - count, 0)
-        for place in range(start, self.now + 1):
-            for column in range(len(self.series)):
-                self.series[column, place] = self.series[column, place + count]
-            self.weight[place], self.known[place] = self.weight[place + count], self.known[place + count]
-            self.age[place] = min(self.age[place + count], place - start)
+        return 1 / (1 + (self.repeats / (tuning.FLAT_RUN * self.longest_repeats + tuning.FLAT_MARGIN)) ** 4)

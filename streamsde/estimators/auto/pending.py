@@ -4,16 +4,19 @@ import math
 
 import numpy as np
 
-from streamsde.arrays import Matrix, Vector
+from streamsde.arrays import IntVector, Matrix, Vector
 from streamsde.compiled import kernel
 
 
-def new_table(leads: int, width: int) -> Matrix:
-    return np.full((leads * (leads + 1) // 2, width), math.nan)
+def pending_table(leads: IntVector, width: int) -> Matrix:
+    return np.full((leads.sum(), width), math.nan)
 
 
 @kernel
-def due_row(table: Matrix, lead: int, turn: int) -> Vector:
-    """The row that falls due at step `turn`. Once read, it takes the lead's next forecast. Lead 0 is the first."""
-    row: Vector = table[lead * (lead + 1) // 2 + turn % (lead + 1)]
+def due_row(table: Matrix, leads: IntVector, index: int, step: int) -> Vector:
+    """The row for `leads[index]` that falls due at a step. Once read, it takes the forecast made at that step."""
+    first = 0
+    for earlier in range(index):
+        first += leads[earlier]
+    row: Vector = table[first + step % leads[index]]
     return row

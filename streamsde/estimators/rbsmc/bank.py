@@ -1,4 +1,17 @@
-"""The paper's filter. Equation numbers are those of Soma, Yosui and Matsumoto."""
+"""The paper's filter. Equation numbers are those of Soma, Yosui and Matsumoto.
+
+| Equation | What it is | Where |
+|---|---|---|
+| (1) | The perceptron f, and noise of precision β | `perceptron.py`, `_log_likelihood` |
+| (2) | The weights' random walk | `_walk_weights` |
+| (3), (4) | The random walks of log γ and log β | `_walk_precisions` |
+| (5) | The posterior, moved on a step | `_move` |
+| (6) | The posterior, given a value | `learn` |
+| (7) | The predictive distribution | `predict` |
+| (8), (9) | Its split into input weights, which are sampled, and output weights | the fields of `ParticleBank` |
+| (10) | The output weights' Kalman filter | `_condition` |
+| (11) | The input weights' importance | `_reweigh` |
+"""
 
 import math
 
@@ -12,6 +25,10 @@ from streamsde.estimators.rbsmc.draws import Draws
 from streamsde.estimators.rbsmc.perceptron import features_of
 from streamsde.estimators.rbsmc.priors import Prior
 
+BETA, GAMMA = 0, 1  # the columns of `log_precisions`
+
+_LEAST_ESS = 0.5  # of the number of particles; the usual point at which to resample
+
 
 class ParticleBank(Struct):
     """Learns y = f(point) + noise. Each particle has an input layer, β, γ and a Kalman filter for the output weights.
@@ -21,15 +38,16 @@ class ParticleBank(Struct):
 
     marginal: bool
     draws: Draws
-    layers: Cube
-    weights: Matrix
-    covariances: Cube
+    layers: Cube  # w⁽¹⁾, the input weights
+    weights: Matrix  # the mean of w⁽²⁾, the output weights
+    covariances: Cube  # of w⁽²⁾
     log_precisions: Matrix  # log β and log γ
     log_shares: Vector  # the importance weights, normalised
     shares: Vector
     ess: float  # the effective sample size, before any resampling
     log_evidence: float
 
+    # As in `Prior`.
     layer_walk: float
     walk: float
     variances: Vector
@@ -38,13 +56,13 @@ class ParticleBank(Struct):
 
     # Each particle's prediction, as `predict` left it.
     means: Vector
-    doubts: Vector  # the variance that is due to the output weights
-    noises: Vector
-    _spreads: Matrix
+    weight_variances: Vector  # the part that is due to the output weights
+    noise_variances: Vector
+    _gains: Matrix  # Pφ
     _point: Vector  # starts with 0 once the particles have changed
     _features: Vector
     _normals: Vector
-    _children: IntVector
+    _copies: IntVector
 
     def __init__(self, prior: Prior, particles: int, draws: Draws, marginal: bool = True) -> None:
         size, walks = len(prior.variances), (prior.log_beta, prior.log_gamma)
@@ -55,18 +73,18 @@ class ParticleBank(Struct):
         self.layers = prior.layer + prior.layer_sd * draws.normal(particles, *prior.layer.shape)
         self.weights = np.zeros((particles, size)) if marginal else draws.normal(particles, size) * prior.variances**0.5
         self.covariances = np.tile(np.diag(prior.variances) if marginal else np.zeros((0, 0)), (particles, 1, 1))
-        self.log_precisions = np.column_stack([walk.start + walk.spread * draws.normal(particles) for walk in walks])
+        self.log_precisions = np.column_stack([walk.start + walk.start_sd * draws.normal(particles) for walk in walks])
         self.shares, self.log_shares = np.full(particles, 1 / particles), np.full(particles, -math.log(particles))
 
-        self.means, self.doubts, self.noises = np.zeros(particles), np.zeros(particles), np.zeros(particles)
-        self._spreads, self._features = np.zeros((particles, size)), np.zeros(size)
+        self.means, self.weight_variances, self.noise_variances = np.zeros((3, particles))
+        self._gains, self._features = np.zeros((particles, size)), np.zeros(size)
         self._point = np.zeros(len(prior.layer))
         self._normals = np.zeros(2 + prior.layer.size + (0 if marginal else size))
-        self._children = np.zeros(particles, np.int64)
+        self._copies = np.zeros(particles, np.int64)
 
     @kernel
     def predict(self, point: Vector) -> None:
-        """The parts of the predictive mixture (7). A point's first entry is 1, for the biases."""
+        """(7): each particle gives one Gaussian of the mixture. A point's first entry is 1, for the biases."""
         features, known = self._features, True
         for i in range(len(point)):
             known &= self._point[i] == point[i]
@@ -76,31 +94,38 @@ class ParticleBank(Struct):
         for p in range(len(self.shares)):
             features_of(self.layers[p], point, features)
             self.means[p] = dot(self.weights[p], features)
-            self.noises[p] = math.exp(-self.log_precisions[p, 0])
+            self.noise_variances[p] = math.exp(-self.log_precisions[p, BETA])
             if self.marginal:
-                self.doubts[p] = quadratic_form(self.covariances[p], features, self._spreads[p])
+                self.weight_variances[p] = quadratic_form(self.covariances[p], features, self._gains[p])
 
     @kernel
     def learn(self, value: float) -> None:
-        """Condition on the value just predicted (10, 11), and move on a step (5)."""
-        for p in range(len(self.shares)):
-            error, variance = value - self.means[p], self.doubts[p] + self.noises[p]
-            self.log_shares[p] -= 0.5 * (math.log(2 * math.pi * variance) + error**2 / variance)
-            if (error / self.tail) ** 2 > variance:
-                variance = (error / self.tail) ** 2
-                self.log_precisions[p, 0] -= 1
-            if self.marginal:
-                condition(self.weights[p], self.covariances[p], self._spreads[p], error, variance)
+        """(6): condition on the value just predicted. Then move on a step."""
+        self._reweigh(value)
+        self._condition(value)
         self._point[0] = 0.0
-        self._normalise()
-        if self.ess < 0.5 * len(self.shares):
+        if self.ess < _LEAST_ESS * len(self.shares):
             self._resample()
         self._move()
 
     @kernel
-    def _normalise(self) -> None:
+    def _condition(self, value: float) -> None:
+        """(10). An error beyond `tail` standard deviations is learned as if it were at that limit, and lowers β."""
+        for p in range(len(self.shares)):
+            error, variance = value - self.means[p], self.weight_variances[p] + self.noise_variances[p]
+            if (error / self.tail) ** 2 > variance:
+                variance = (error / self.tail) ** 2
+                self.log_precisions[p, BETA] -= 1
+            if self.marginal:
+                condition(self.weights[p], self.covariances[p], self._gains[p], error, variance)
+
+    @kernel
+    def _reweigh(self, value: float) -> None:
+        """(11): multiply each importance weight by its particle's likelihood, and normalise (section 3.1)."""
         top, total, squares = -math.inf, 0.0, 0.0
         for p in range(len(self.shares)):
+            variance = self.weight_variances[p] + self.noise_variances[p]
+            self.log_shares[p] += _log_likelihood(value - self.means[p], variance)
             top = max(top, self.log_shares[p])
         for p in range(len(self.shares)):
             self.shares[p] = math.exp(self.log_shares[p] - top)
@@ -115,13 +140,13 @@ class ParticleBank(Struct):
 
     @kernel
     def _resample(self) -> None:
-        """Systematic resampling in place: a particle's further children take the slots of the childless."""
-        children, count = self._children, len(self.shares)
-        systematic(self.shares, self.draws.uniform(), children)
+        """Section 3.2, in place: a particle's further copies take the slots of those that get none."""
+        copies, count = self._copies, len(self.shares)
+        systematic(self.shares, self.draws.uniform(), copies)
         free = 0
         for p in range(count):
-            for _ in range(children[p] - 1):
-                while children[free] > 0:
+            for _ in range(copies[p] - 1):
+                while copies[free] > 0:
                     free += 1
                 _copy(self.layers, p, free)
                 _copy(self.covariances, p, free)
@@ -134,34 +159,49 @@ class ParticleBank(Struct):
 
     @kernel
     def _move(self) -> None:
-        """The walks of β, γ and the weights (2, 3, 4). No weight's variance grows past its prior."""
+        """(5): draw each particle's next β, γ and weights."""
+        for p in range(len(self.shares)):
+            self.draws.fill(self._normals)
+            self._walk_precisions(p)
+            self._walk_weights(p)
+
+    @kernel
+    def _walk_precisions(self, p: int) -> None:
+        """(3) and (4), between bounds. They take the last two normals."""
         normals, walks = self._normals, self.precision_walks
-        count, width, hidden = self.layers.shape
-        layers = self.layers.reshape(count, width * hidden)
-        for p in range(count):
-            self.draws.fill(normals)
-            for i in range(2):
-                moved = self.log_precisions[p, i] + walks[i, 0] * normals[len(normals) - 1 - i]
-                self.log_precisions[p, i] = min(max(moved, walks[i, 1]), walks[i, 2])
-            slack = math.exp(-self.log_precisions[p, 1])
-            step = math.sqrt(self.layer_walk * slack)
-            for i in range(width * hidden):
-                layers[p, i] += step * normals[i]
-            if self.marginal:
-                diffuse(self.covariances[p], self.variances, self.walk * slack)
-                continue
+        for i in range(2):
+            moved = self.log_precisions[p, i] + walks[i, 0] * normals[len(normals) - 1 - i]
+            self.log_precisions[p, i] = min(max(moved, walks[i, 1]), walks[i, 2])
+
+    @kernel
+    def _walk_weights(self, p: int) -> None:
+        """(2). Output weights that are integrated out gain the step's variance instead."""
+        normals, layer, variance = self._normals, self.layers[p], math.exp(-self.log_precisions[p, GAMMA])
+        step, hidden = math.sqrt(self.layer_walk * variance), layer.shape[1]
+        for i in range(len(layer)):
+            for h in range(hidden):
+                layer[i, h] += step * normals[np.uint64(i * hidden + h)]
+        if self.marginal:
+            diffuse(self.covariances[p], self.variances, self.walk * variance)
+        else:
             for i in range(len(self.variances)):
-                self.weights[p, i] += math.sqrt(self.walk * slack * self.variances[i]) * normals[width * hidden + i]
+                self.weights[p, i] += math.sqrt(self.walk * variance * self.variances[i]) * normals[layer.size + i]
 
 
 @kernel
-def systematic(shares: Vector, offset: float, children: IntVector) -> None:
-    """Deal as many children as there are particles, at even spacing along the shares, from an offset in [0, 1)."""
-    count, dealt, total = len(shares), 0, 0.0
+def _log_likelihood(error: float, variance: float) -> float:
+    """(1), where the variance is 1/β. With the output weights integrated out, it is 1/β + φᵀPφ."""
+    return -0.5 * (math.log(2 * math.pi * variance) + error**2 / variance)
+
+
+@kernel
+def systematic(shares: Vector, offset: float, copies: IntVector) -> None:
+    """Systematic resampling: count the copies of each particle, at even spacing from an offset in [0, 1)."""
+    count, counted, total = len(shares), 0, 0.0
     for p in range(count):
         total += shares[p]
         reached = count if p == count - 1 else min(int(total * count + offset), count)
-        children[p], dealt = reached - dealt, reached
+        copies[p], counted = reached - counted, reached
 
 
 @kernel

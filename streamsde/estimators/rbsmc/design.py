@@ -1,8 +1,9 @@
-"""Chooses the embedding and the prior from a stream's history.
+"""Chooses the embedding (section 5.1.1 of the paper) and the prior from a stream's history.
 
 With the hidden layer fixed the model is Bayesian linear regression, so a design's evidence has a closed form.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise, product
@@ -10,164 +11,249 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsde.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
+from streamsde.arrays import IntMatrix, IntVector, Matrix, Vector
+from streamsde.compiled import Struct, kernel
 from streamsde.estimators.blas import one_blas_thread
-from streamsde.estimators.rbsmc.domain import Domain
+from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
+from streamsde.estimators.core.embedding import LARGEST, LEVEL, Embedding
+from streamsde.estimators.core.regression import Regression
 from streamsde.estimators.rbsmc.draws import Draws
-from streamsde.estimators.rbsmc.embedding import LEVEL, Embedding
+from streamsde.estimators.rbsmc.extent import Extent
 from streamsde.estimators.rbsmc.perceptron import squash
 from streamsde.estimators.rbsmc.priors import Prior, adaptive_prior, published_prior
-from streamsde.estimators.rbsmc.settings import Rbsmc
 
 _ORDERS = (1, 2, 3, 4, 6, 8, 12, 16)
-_LAGS = (1, 2, 4)
-_GAINS = (0.25, 0.5, 1.0, 2.0, 4.0)
-_FADES = (1.0, 0.75, 0.5)
-_ODDITY = 2.0  # log evidence that each departure from the plain shape must earn
-_SPAN = 32  # the furthest step back that is tried unasked
+_CHOICES: dict[str, Sequence[Any]] = {
+    "order": _ORDERS,
+    "input_order": (0, *_ORDERS),
+    "lag": (1, 2, 4),
+    "gain": (0.25, 0.5, 1.0, 2.0, 4.0),
+    "fade": (1.0, 0.75, 0.5),
+    "on_changes": (False, True),
+    "on_inputs": (False, True),
+}
+_DEPARTURE_COST = 2.0  # log evidence that each departure from the plain shape must earn
+_FURTHEST = 32  # steps back that are tried unasked
+_DEPTH_QUANTILE = 0.35  # the share of targets that a long embedding may lose to gaps
 _INPUT_TAPS = 48  # the most past values of all inputs together
 _PAPER_ORDER = 4
+_BIAS_SD = 0.7  # of a hidden unit, in the sd of its input or 1 if that is more
+_LINEAR_DOUBT = 3.0  # times the linear model's noise variance: how far from it the truth may lie
 # Prior variances over the noise's: of the hidden units' output weights, and of the skip connection's.
 _RATIOS = np.array(list(product(10.0 ** np.arange(-4, 8), (0.1, 10, 1e4))))
 
 
+class Architecture(NamedTuple):
+    """What is fixed beforehand. An `order` or `lag` of None is chosen from the data."""
+
+    variant: str
+    particles: int
+    hidden: int
+    order: int | None = None
+    lag: int | None = None
+
+
 class Shape(NamedTuple):
-    order: int = 1
+    """What a design chooses."""
+
+    order: int = 1  # τ
     lag: int = 1
     input_order: int = 1  # past values of each input, beside its present one
-    gain: float = 0.5  # the spread of a hidden unit's input: the higher, the more nonlinear
+    gain: float = 0.5  # the sd of a hidden unit's input: the higher, the more nonlinear
     fade: float = 1.0  # the weight that the hidden units give each older value, relative to the last
     on_changes: bool = False  # whether the hidden units see successive changes, rather than levels
     on_inputs: bool = True  # whether they see the inputs
 
-    def ages(self, channel: int) -> list[int]:
-        past = [1 + k * self.lag for k in range(self.input_order if channel else self.order)]
-        return [0, *past] if channel else past
+    def lags(self, row: int) -> list[int]:
+        past = [1 + k * self.lag for k in range(self.order if row == VALUE else self.input_order)]
+        return past if row == VALUE else [0, *past]
+
+
+class Output(Struct):
+    """The perceptron's output is the next value, less the last or less a centre, in `unit`s."""
+
+    is_change: bool
+    centre: float
+    unit: float  # zero while nothing has changed
+
+    @kernel
+    def to_value(self, output: float, last: float) -> float:
+        return (last if self.is_change else self.centre) + self.unit * output
+
+    @kernel
+    def at(self, line: DelayLine, place: int) -> float:
+        """What the perceptron should have given for a step."""
+        output = (line.series[VALUE, place] - self.to_value(0.0, line.series[VALUE, place - 1])) / self.unit
+        return float(min(max(output, -LARGEST), LARGEST))
+
+    @kernel
+    def tabulate(self, embedding: Embedding, line: DelayLine, places: IntVector, table: Matrix) -> None:
+        """A row for each place: its point, then its output."""
+        for n in range(len(places)):
+            embedding.embed(line, places[n], table[n])
+            table[n, -1] = self.at(line, places[n]) if self.unit > 0 else 0.0
 
 
 class Design(NamedTuple):
     shape: Shape
     embedding: Embedding
-    domain: Domain
+    output: Output
+    extent: Extent
     prior: Prior
 
 
-class _Regression(NamedTuple):
-    evidence: float
+class _Fit(NamedTuple):
+    log_evidence: float
     variances: Vector  # the prior's
-    noise: float
+    noise_variance: float
     weights: Vector
 
 
-def span(model: Rbsmc) -> int:
-    """The furthest step back that any design for these settings looks."""
-    return max(_SPAN, 1 + ((model.order or _PAPER_ORDER) - 1) * (model.lag or 1))
+def blank_design(architecture: Architecture, taps: IntMatrix, rows: int) -> Design:
+    """One that has seen nothing, with arrays of the sizes that the taps call for."""
+    width = 1 + len(taps)
+    prior = published_prior(width, architecture.hidden, skips=width if architecture.variant == "adaptive" else 1)
+    return Design(Shape(), Embedding(taps, rows), Output(), Extent(rows, width), prior)
 
 
 @one_blas_thread()
-def design(model: Rbsmc, windows: Cube, real: IntMatrix, start: Shape, draws: Draws) -> Design:
-    """`windows[n]` is the delay line just after reading n, and `real[n]` how much of each channel is real there."""
-    usable = real[:, 0] > 1
-    channels = [0] + [c for c in range(1, real.shape[1]) if _informative(windows[usable, c, 0], real[usable, c])]
-    if model.variant == "adaptive":
-        return _adaptive(model, windows, real[:, channels].min(axis=1) - 1, channels, start, draws)
-    order = model.order or _PAPER_ORDER
-    shape = Shape(order, model.lag or 1, order)
-    taps = np.array([(c, age, LEVEL) for c in channels for age in shape.ages(c)])
-    width = 1 + len(taps)
-    return Design(shape, Embedding(taps, windows, False), Domain(windows, width), published_prior(width, model.size[1]))
+def design(
+    architecture: Architecture,
+    line: DelayLine,
+    across_gaps: bool,
+    start: Shape,
+    draws: Draws,
+    choices: Sequence[str] = tuple(_CHOICES),
+) -> Design:
+    """Improve the shape `start` in the given `choices`, on a line with at least one target.
+
+    If `across_gaps`, a step is learned even though its lags reach steps that were filled in.
+    """
+    targets = line.weights[: line.now + 1] > 0
+    inputs = range(FIRST_INPUT, len(line.series))
+    rows = [VALUE] + [row for row in inputs if _informative(line.series[row, : line.now + 1][targets])]
+    if architecture.variant == "adaptive":
+        return _adaptive(architecture, line, _depths(line, rows, across_gaps), rows, start, draws, choices)
+    order = architecture.order or _PAPER_ORDER
+    shape = Shape(order, architecture.lag or 1, order)
+    embedding = _standardised([(row, lag, LEVEL) for row in rows for lag in shape.lags(row)], line)
+    output = Output(centre=embedding.centres[VALUE], unit=line.scale(VALUE, 0, embedding.centres[VALUE]))
+    extent = Extent(len(line.series), 1 + len(embedding.taps))
+    extent.measure(line)
+    return Design(shape, embedding, output, extent, published_prior(len(extent.linear), architecture.hidden))
 
 
-def _informative(values: Vector, real: IntVector) -> bool:
+def _informative(values: Vector) -> bool:
     """An input is left out while it has never moved, or has mostly been unknown."""
-    known = values[real > 1]
+    known = values[np.isfinite(values)]
     return len(known) > len(values) / 4 and bool(np.ptp(known) > 0)
 
 
+def _depths(line: DelayLine, rows: list[int], across_gaps: bool) -> IntVector:
+    """How far back the lags of each step may reach; zero for one that is no target."""
+    held = slice(line.now + 1)
+    places, targets = np.arange(line.now + 1), line.weights[held] > 0
+    known = np.isfinite(line.series[rows, held]).all(axis=0)
+    sound = known & np.roll(known, 1) & (line.ages[held] > 0 if across_gaps else targets)
+    depths: IntVector = np.where(targets, places - np.maximum.accumulate(np.where(sound, 0, places)), 0)
+    return depths
+
+
+def _standardised(taps: list[tuple[int, ...]], line: DelayLine) -> Embedding:
+    embedding = Embedding(np.array(taps, np.int64), len(line.series))
+    embedding.standardise(line)
+    return embedding
+
+
 def _adaptive(
-    model: Rbsmc, windows: Cube, depths: IntVector, channels: list[int], start: Shape, draws: Draws
+    architecture: Architecture,
+    line: DelayLine,
+    depths: IntVector,
+    rows: list[int],
+    start: Shape,
+    draws: Draws,
+    choices: Sequence[str],
 ) -> Design:
-    """Improve the last shape, one choice at a time. All are judged on the same rows, so none looks back past them."""
-    least = Shape(order=model.order or 1, lag=model.lag or 1)
-    furthest = max(int(np.quantile(depths[depths > 0], 0.35)) if depths.max() > 0 else 0, least.ages(0)[-1])
-    rows = windows[(depths >= furthest) & (np.ptp(windows[:, 0], axis=1) > 0)]  # a stuck value would pass for no noise
-    normals = draws.normal(1 + len(channels) * (1 + max(model.order or 0, *_ORDERS)), model.size[1])
+    """Improve the last shape, one choice at a time. All are judged on the same steps, so none looks back past them."""
+    order, lag, hidden = architecture.order, architecture.lag, architecture.hidden
+    least = Shape(order=order or 1, lag=lag or 1)
+    usual_depth = int(np.quantile(depths[depths > 0], _DEPTH_QUANTILE)) if depths.any() else 0
+    furthest = max(min(usual_depth, _FURTHEST), least.lags(VALUE)[-1])
+    places = np.flatnonzero(depths >= furthest)
+    normals = draws.normal(1 + len(rows) * (1 + max(order or 0, *_ORDERS)), hidden)
 
     def fits(shape: Shape) -> bool:
-        narrow = shape.input_order * len(channels[1:]) <= _INPUT_TAPS
-        return narrow and all(shape.ages(channel)[-1] <= furthest for channel in channels)
+        narrow = shape.input_order * len(rows[1:]) <= _INPUT_TAPS
+        return narrow and all(shape.lags(row)[-1] <= furthest for row in rows)
+
+    def table_of(embedding: Embedding) -> Matrix:
+        table = np.zeros((len(places), len(embedding.taps) + 2))
+        output.tabulate(embedding, line, places, table)
+        return table
 
     @cache
-    def tried(shape: Shape) -> tuple[_Regression, Embedding, Matrix]:
-        embedding = Embedding(_changes(shape, channels), windows, True)
-        table, layer = _table(embedding, rows), _layer(shape, embedding, normals)
+    def tried(shape: Shape) -> tuple[_Fit, Embedding, Matrix]:
+        embedding = _standardised(_level_and_changes(shape, rows), line)
+        table, layer = table_of(embedding), _layer(shape, embedding, normals)
         units = table[:, :-1] @ layer
         squash(units.reshape(-1), units.size)
-        return _regress(np.hstack([units, table]), units.shape[1]), embedding, layer
+        return _best_fit(np.hstack([units, table]), hidden), embedding, layer
 
     def plain(shape: Shape) -> Shape:
         """Choices that make no difference yet are best left where they will notice a pattern."""
         return least._replace(order=shape.order, input_order=shape.input_order)
 
     def merit(shape: Shape) -> float:
-        return tried(shape)[0].evidence - _ODDITY * sum(a != b for a, b in zip(shape, plain(shape), strict=True))
+        departures = sum(a != b for a, b in zip(shape, plain(shape), strict=True))
+        return tried(shape)[0].log_evidence - _DEPARTURE_COST * departures
 
-    choices: dict[str, Sequence[Any]] = {
-        "order": () if model.order else _ORDERS,
-        "input_order": (0, *_ORDERS) if channels[1:] else (),
-        "lag": () if model.lag else _LAGS,
-        "gain": _GAINS,
-        "fade": _FADES,
-        "on_changes": (False, True),
-        "on_inputs": (False, True) if channels[1:] else (),
-    }
-    best = start._replace(order=model.order or start.order, lag=model.lag or start.lag)
+    output = Output(is_change=True, unit=line.scale(VALUE, 1, 0.0))
+    settled = {"order": order, "lag": lag, "input_order": len(rows) == 1, "on_inputs": len(rows) == 1}
+    best = start._replace(order=order or start.order, lag=lag or start.lag)
     best = max(best, plain(best), key=merit) if fits(best) else least
-    for name, values in choices.items():
-        rivals = filter(fits, (best._replace(**{name: value}) for value in values))
-        best = max([best, *rivals], key=merit)
+    for name in choices:
+        if not settled.get(name):
+            best = max([best, *filter(fits, (best._replace(**{name: value}) for value in _CHOICES[name]))], key=merit)
 
-    (_, variances, noise, weights), embedding, layer = tried(best)
-    domain, linear = Domain(windows, len(layer)), _regress(_table(embedding, rows), 0)
-    domain.linear, domain.linear_variance = linear.weights, 3 * linear.noise
-    return Design(best, embedding, domain, adaptive_prior(layer, variances, noise, weights))
-
-
-def _changes(shape: Shape, channels: list[int]) -> IntMatrix:
-    """Taps for each channel's latest level and its successive changes, which a smooth signal keeps apart."""
-    return np.array([(c, *ages) for c in channels for ages in [(shape.ages(c)[0], LEVEL), *pairwise(shape.ages(c))]])
+    fit, embedding, layer = tried(best)
+    extent, linear = Extent(len(line.series), len(layer)), _best_fit(table_of(embedding), 0)
+    extent.measure(line)
+    extent.linear, extent.linear_variance = linear.weights, _LINEAR_DOUBT * linear.noise_variance
+    return Design(
+        best, embedding, output, extent, adaptive_prior(layer, fit.variances, fit.noise_variance, fit.weights)
+    )
 
 
-def _table(embedding: Embedding, rows: Cube) -> Matrix:
-    table = np.zeros((len(rows), len(embedding.taps) + 2))
-    embedding.tabulate(rows, table)
-    return table
+def _level_and_changes(shape: Shape, rows: list[int]) -> list[tuple[int, ...]]:
+    """Taps for each row's latest level and its successive changes, which a smooth signal keeps apart."""
+    return [(row, *lags) for row in rows for lags in [(shape.lags(row)[0], LEVEL), *pairwise(shape.lags(row))]]
 
 
 def _layer(shape: Shape, embedding: Embedding, normals: Matrix) -> Matrix:
     """Random input weights. Those on levels are turned into the same function of the embedding's changes."""
-    channel, _, base = embedding.taps.T
-    first = np.searchsorted(channel, channel)  # of the taps on each tap's channel
-    seen = ((channel == 0) | shape.on_inputs) * shape.fade ** (np.arange(len(channel)) - first)
-    weights = normals[1 : 1 + len(channel)] * (seen * shape.gain / np.linalg.norm(seen))[:, None]
+    row, _, base = embedding.taps.T
+    first = np.searchsorted(row, row)  # of the taps on each tap's row
+    seen = ((row == VALUE) | shape.on_inputs) * shape.fade ** (np.arange(len(row)) - first)
+    weights = normals[1 : 1 + len(row)] * (seen * shape.gain / np.linalg.norm(seen))[:, None]
     if not shape.on_changes:
-        ratios = np.divide(
-            embedding.gains[first], embedding.gains, out=np.zeros(len(channel)), where=embedding.gains > 0
-        )
-        weights = np.triu(channel[:, None] == channel) @ weights * np.where(base == LEVEL, 1, -ratios)[:, None]
-    return np.vstack([0.7 * max(shape.gain, 1) * normals[0], weights])
+        ratios = np.divide(embedding.gains[first], embedding.gains, out=np.zeros(len(row)), where=embedding.gains > 0)
+        weights = np.triu(row[:, None] == row) @ weights * np.where(base == LEVEL, 1, -ratios)[:, None]
+    return np.vstack([_BIAS_SD * max(shape.gain, 1) * normals[0], weights])
 
 
-def _regress(table: Matrix, hidden: int) -> _Regression:
-    """Regress the last column on the rest, under the prior with the most evidence. The noise is integrated out."""
+def _best_fit(table: Matrix, hidden: int) -> _Fit:
+    """Regress the last column on the rest, under the prior with the most evidence."""
     count, size = len(table), table.shape[1] - 1
-    ratios, diagonal = np.repeat(_RATIOS, [hidden, size - hidden], axis=1), np.arange(size)
-    grams = np.tile(table.T @ table, (len(ratios), 1, 1))
-    grams[:, diagonal, diagonal] += 1 / ratios + 1e-12 * grams[0, diagonal, diagonal]
-    grams[:, size, size] += 1 / (1 + count) + 1e-8 * count  # the noise is never taken to be nil
-    roots = np.linalg.cholesky(grams).diagonal(axis1=1, axis2=2)  # the last is that of the residual sum of squares
-    evidence = -(count + 1) * np.log(roots[:, size]) - np.log(roots[:, :size] * np.sqrt(ratios)).sum(axis=1)
-    best = evidence.argmax()
-    noise = roots[best, size] ** 2 / (count + 1)
-    weights = np.linalg.solve(grams[best, :size, :size], grams[best, :size, size])
-    return _Regression(evidence[best], noise * ratios[best], noise, weights.astype(float))
+    least_noise = np.append(np.zeros(size), math.sqrt(1 / (1 + count) + 1e-8 * count))  # a row, so that it is never nil
+    regression = Regression(size)
+    regression.add_all(np.vstack([table, least_noise]))
+
+    def log_evidence(penalties: Vector) -> float:
+        regression.solve(penalties, 0.0)
+        return regression.log_evidence
+
+    penalties = max(
+        1 / np.repeat(_RATIOS if hidden else _RATIOS[:3], [hidden, size - hidden], axis=1), key=log_evidence
+    )
+    best, noise_variance = log_evidence(penalties), regression.residual / regression.rows
+    return _Fit(best, noise_variance / penalties, noise_variance, regression.weights[0])

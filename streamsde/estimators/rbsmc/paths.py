@@ -7,24 +7,25 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.contract import Band
+from streamsde.estimators.core.delay import VALUE, DelayLine
 from streamsde.estimators.core.linalg import cholesky, dot
-from streamsde.estimators.rbsmc.bank import ParticleBank
-from streamsde.estimators.rbsmc.domain import Domain
+from streamsde.estimators.rbsmc.bank import BETA
 from streamsde.estimators.rbsmc.draws import Draws
-from streamsde.estimators.rbsmc.embedding import Embedding
 from streamsde.estimators.rbsmc.mixture import mixture_band
+from streamsde.estimators.rbsmc.network import Network
 from streamsde.estimators.rbsmc.perceptron import features_of
 
 _GROUPS = 4  # of paths, each of which follows one particle
 _PAIRS = 4  # in a group
 _PATHS = 2 * _PAIRS * _GROUPS
-_SMOOTHING = 0.6  # each path's kernel, as a share of the paths' spread
+_SMOOTHING = 0.6  # each path's kernel, as a share of the paths' standard deviation
 
 
 class Paths(Struct):
     """Paths come in pairs with opposite draws. The draws are fixed, so a forecast changes no later result."""
 
     values: Matrix  # a row for each step, from the newest reading on, and a column for each path
+    mean_path: Vector  # from the first step on
     shocks: Matrix  # for each pair and step
     weight_draws: Matrix
     root: Matrix
@@ -36,17 +37,18 @@ class Paths(Struct):
     sds: Vector
 
     def __init__(self, reach: int, width: int, size: int) -> None:
-        draws = Draws(0)
+        draws, self.mean_path = Draws(0), np.zeros(reach)
         self.shocks, self.weight_draws = _balanced(draws, reach), _balanced(draws, size)
         self.values, self.root = np.zeros((reach + 1, _PATHS)), np.zeros((size, size))
         self.deviations, self.features, self.point = np.zeros((_PAIRS, size)), np.zeros(size), np.zeros(width)
         self.shares, self.means, self.sds = np.full(_PATHS, 1 / _PATHS), np.zeros(_PATHS), np.zeros(_PATHS)
 
     @kernel
-    def simulate(self, bank: ParticleBank, embedding: Embedding, domain: Domain, track: Matrix, steps: int) -> None:
-        """`track` holds the past from column `reach` on, newest first, and before it the inputs to come."""
-        newest = len(self.values) - 1
-        start, p, total = track[0, newest], -1, 0.0
+    def simulate(self, network: Network, line: DelayLine, steps: int) -> None:
+        """Run the paths from the line's newest step, with the inputs that it holds for the coming ones."""
+        bank, start, p, total = network.bank, line.latest[VALUE], -1, 0.0
+        for step in range(steps):
+            self.mean_path[step] = 0.0
         for path in range(_PATHS):
             pair, sign = path // 2, 1 - 2 * (path % 2)
             if path % (2 * _PAIRS) == 0:
@@ -54,20 +56,21 @@ class Paths(Struct):
                     p += 1
                     total += bank.shares[p]
                 self._draw_weights(bank.covariances[p], pair)
-            noise_sd = math.exp(-0.5 * bank.log_precisions[p, 0])
+            noise_sd = math.exp(-0.5 * bank.log_precisions[p, BETA])
             value = self.values[0, path] = start
             for step in range(1, steps + 1):
-                embedding.embed(track, newest - step, self.point)
+                network.embedding.embed(line, line.now + step, self.point)
                 features_of(bank.layers[p], self.point, self.features)
-                own = doubt = 0.0
+                own = variance = 0.0
                 for other in range(_PAIRS):  # the group's draws estimate φᵀPφ
                     deviation = dot(self.deviations[other], self.features)
                     own = deviation if other == pair % _PAIRS else own
-                    doubt += deviation**2 / _PAIRS
-                output, trust = domain.tempered(self.point, dot(bank.weights[p], self.features), doubt)
+                    variance += deviation**2 / _PAIRS
+                output, trust = network.extent.tempered(self.point, dot(bank.weights[p], self.features), variance)
                 output += sign * (math.sqrt(trust) * own + noise_sd * self.shocks[pair, step - 1])
-                value = domain.confined(start, step, value, embedding.origin(value) + embedding.unit * output)
-                track[0, newest - step] = self.values[step, path] = value
+                value = network.extent.confined(start, step, value, network.output.to_value(output, value))
+                line.series[VALUE, line.now + step] = self.values[step, path] = value
+                self.mean_path[step - 1] += value / _PATHS
 
     @kernel
     def _draw_weights(self, covariance: Matrix, first: int) -> None:
@@ -91,18 +94,6 @@ class Paths(Struct):
             self.means[path] = mean + math.sqrt(1 - _SMOOTHING**2) * (self.means[path] - mean)
             self.sds[path] = math.sqrt(_SMOOTHING**2 * variance + extra)
         return mixture_band(self.shares, self.means, self.sds)
-
-    @kernel
-    def guess(self, step: int, later: int, value: float) -> float:
-        """The mean at a step, given the value at a later one."""
-        mean = later_mean = covariance = variance = 0.0
-        for path in range(_PATHS):
-            mean += self.values[step, path] / _PATHS
-            later_mean += self.values[later, path] / _PATHS
-        for path in range(_PATHS):
-            covariance += (self.values[step, path] - mean) * (self.values[later, path] - later_mean)
-            variance += (self.values[later, path] - later_mean) ** 2
-        return mean + (covariance / variance * (value - later_mean) if variance > 0 else 0.0)
 
 
 def _balanced(draws: Draws, columns: int) -> Matrix:

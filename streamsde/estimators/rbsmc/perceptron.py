@@ -1,4 +1,4 @@
-"""The perceptron's hidden layer."""
+"""The perceptron of equation (1): f(point; w) = w⁽²⁾ᵀφ, where φ = tanh(w⁽¹⁾ᵀ point)."""
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import kernel

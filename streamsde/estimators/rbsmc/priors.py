@@ -13,7 +13,7 @@ class Walk:
     """The random walk of log β or log γ, which is kept between two bounds."""
 
     start: float
-    spread: float  # of the start
+    start_sd: float
     step: float  # σ
     low: float
     high: float
@@ -35,8 +35,8 @@ class Prior:
 
 def published_prior(width: int, hidden: int, skips: int = 1) -> Prior:
     """Standard normal weights that all walk alike. The paper gives no values; these suit its Rössler system."""
-    log_beta = Walk(start=5, spread=1, step=0.05, low=-12, high=30)
-    log_gamma = Walk(start=10, spread=1, step=0.15, low=0, high=30)
+    log_beta = Walk(start=5, start_sd=1, step=0.05, low=-12, high=30)
+    log_gamma = Walk(start=10, start_sd=1, step=0.15, low=0, high=30)
     return Prior(np.zeros((width, hidden)), 1.0, 1.0, np.ones(hidden + skips), 1.0, log_beta, log_gamma)
 
 
@@ -48,6 +48,6 @@ def adaptive_prior(layer: Matrix, variances: Vector, noise: float, weights: Vect
     width, hidden = layer.shape
     layer_walk = 0.003 * noise / (width * np.sum(weights[:hidden] ** 2 + variances[:hidden]))
     walk = noise / variances.sum()
-    log_beta = Walk(start=-math.log(noise), spread=0.3, step=0.12, low=-12, high=10 - math.log(noise))
-    log_gamma = Walk(start=8, spread=1, step=0.3, low=3, high=12)
+    log_beta = Walk(start=-math.log(noise), start_sd=0.3, step=0.12, low=-12, high=10 - math.log(noise))
+    log_gamma = Walk(start=8, start_sd=1, step=0.3, low=3, high=12)
     return Prior(layer, 0.0, layer_walk, variances, walk, log_beta, log_gamma, tail=8.0)

@@ -39,6 +39,7 @@ class Rbsmc(Model, frozen=True, kw_only=True):
         return self.particles or particles, self.hidden or hidden
 
     def build(self, setup: Setup) -> Estimator:
+        from streamsde.estimators.rbsmc.design import Architecture
         from streamsde.estimators.rbsmc.estimator import RbsmcEstimator
 
-        return RbsmcEstimator(self, setup)
+        return RbsmcEstimator(Architecture(self.variant, *self.size, self.order, self.lag), self.reach, setup)

@@ -1,0 +1,178 @@
+"""The `auto` estimator, which leads each reading through the parts."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from streamsde.arrays import Matrix, Vector
+from streamsde.compiled import Struct, kernel
+from streamsde.estimators.auto import plans, tuning
+from streamsde.estimators.auto.logarithm import LogarithmTest, at_level, band_from_logarithm
+from streamsde.estimators.auto.next_reading import NextReading
+from streamsde.estimators.auto.signal import SignalEstimate
+from streamsde.estimators.auto.staircase import Staircase
+from streamsde.estimators.auto.status import describe_members
+from streamsde.estimators.auto.time_scales import TimeScales
+from streamsde.estimators.contract import Band, Estimate, Setup
+from streamsde.estimators.core.bands import gaussian_band, set_band
+from streamsde.estimators.core.grid import along
+
+
+class AutoEstimator(Struct):
+    """`scales` forecasts from the grid's last step, and `next_reading` predicts the reading at hand.
+
+    Both work on the readings or, if `logarithmic`, on their logarithms.
+    """
+
+    learning: bool = True
+    wants_rebuild: bool  # to take up or leave the logarithm, or for a new sampling rate
+    logarithmic: bool
+    restarted: bool = True
+    scales: TimeScales
+    next_reading: NextReading
+    signal: SignalEstimate
+    staircase: Staircase
+    logarithm_test: LogarithmTest
+    previewed: int  # coming readings that the test has seen already
+    offset: float  # of the forecasts, from readings that came too soon to make a step
+
+    def __init__(self, setup: Setup) -> None:
+        self.scales = TimeScales(len(setup.inputs))
+        self.next_reading = NextReading(len(self.scales.fastest.members), len(setup.inputs))
+        self.scales.fastest.judges.append(self.next_reading.weights)
+        self.signal, self.staircase, self.logarithm_test = SignalEstimate(), Staircase(), LogarithmTest()
+        self._older: tuple[Vector, Matrix, Vector] | None = None
+
+    def predict(self, time: float, inputs: Vector) -> Band:
+        steps = self._announce(time, inputs)
+        if not math.isnan(steps):
+            self.scales.fastest.expect(steps)
+        return self._predict()
+
+    def update(self, value: float) -> Estimate:
+        self._take(value)
+        self.scales.advance()
+        return self._estimate()
+
+    @kernel
+    def forecast(self, horizons: Vector, bands: Matrix) -> None:
+        history, grid = self.scales.fastest.history, self.scales.grid
+        last, least_sd = history.reading.value, tuning.LEAST_FAR_ERROR * self.next_reading.errors.sd[0]
+        for i in range(len(horizons)):
+            mean = sd = math.nan
+            if not self.restarted:
+                steps = (history.reading.time - grid.time + horizons[i]) / grid.interval
+                mean, variance = self.scales.forecast(steps, self.signal.level - self.offset)
+                mean, sd = last + history.liveliness() * (mean + self.offset - last), max(math.sqrt(variance), least_sd)
+            set_band(bands, i, self._band(mean, sd))
+
+    def forecast_plan(self, times: Vector, inputs: Matrix, level: float) -> Matrix:
+        grid, bands, found = self.scales.grid, np.zeros((len(times), 4)), None
+        if inputs.size and not self.restarted:
+            found = plans.forecast_plan(self.scales, (times - grid.time) / grid.interval, inputs)
+        if found:
+            bands[:] = [self._band(mean, math.sqrt(variance)) for mean, variance in zip(*found, strict=True)]
+        else:
+            self.forecast(times - self.scales.fastest.history.reading.time, bands)
+        return at_level(bands, level, self.logarithmic)
+
+    def restart(self) -> None:
+        self.restarted = True
+        for part in (self.next_reading, self.staircase, self.scales.fastest.errors):
+            part.restart()
+
+    def recall(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
+        """The entries are learned in `preview`, once the grid's interval and the logarithm are chosen."""
+        self._older = (times, np.column_stack([values, inputs]), counts) if len(times) else None
+
+    def preview(self, times: Vector, values: Vector) -> None:
+        for value in values.tolist():
+            self.logarithm_test.add(value)
+        self.logarithmic, self.previewed = self.logarithm_test.verdict, len(values)
+        self.scales.grid.choose_interval(times)
+        if self._older and len(times) > 1:
+            older_times, table, counts = self._older
+            if self.logarithmic:
+                table[:, 0] = np.log(np.where(table[:, 0] > 0, table[:, 0], math.nan))
+            self.scales.recall(older_times, table, counts, times[0])
+        self._older = None
+
+    def describe(self) -> dict[str, Any]:
+        noise_sd = self.next_reading.errors.sd.item(0) * math.sqrt(1 - self.signal.gain())
+        resolution = self.staircase.resolution.step
+        found = describe_members(self.scales.fastest, self.next_reading, self.logarithmic) | {
+            "noise_sd": noise_sd * math.exp(self.signal.level) if self.logarithmic else noise_sd,
+            "resolution": resolution if resolution < math.inf else None,
+            "cycle": self.scales.period(),
+            "logarithmic": self.logarithmic or None,
+        }
+        return {key: value for key, value in found.items() if value is not None}
+
+    @kernel
+    def _announce(self, time: float, inputs: Vector) -> float:
+        """Note the reading at hand. Gives its steps from the grid's last, or NaN if the members' paths suffice."""
+        history = self.scales.fastest.history
+        history.learning, history.reading.time = self.learning, time
+        if not self.restarted:
+            self.next_reading.note_inputs(inputs, history.reading.inputs, self.learning)
+        for i in range(len(inputs)):
+            history.reading.inputs[i] = inputs[i]
+        history.line.hold_inputs(inputs, 1)
+        steps = self.scales.grid.steps_to(time)
+        return math.nan if self.restarted or (steps == 1 and len(inputs) == 0) else steps
+
+    @kernel
+    def _predict(self) -> Band:
+        mean = sd = math.nan
+        if not self.restarted:
+            steps = self.scales.grid.steps_to(self.scales.fastest.history.reading.time)
+            mean, sd = self.next_reading.predict(self.scales, steps, self.signal.level - self.offset, self.offset)
+        return self._band(mean, sd)
+
+    @kernel
+    def _take(self, value: float) -> None:
+        """Score the prediction, and put the reading on the grid."""
+        ensemble, grid, next_reading, continues = (
+            self.scales.fastest,
+            self.scales.grid,
+            self.next_reading,
+            not self.restarted,
+        )
+        reading, means = ensemble.history.reading, ensemble.weights.means
+        self.staircase.add(reading.time, value, self.learning)
+        if self.previewed:
+            self.previewed -= 1
+        elif self.learning:
+            self.logarithm_test.add(value)
+            self.wants_rebuild = self.logarithm_test.verdict != self.logarithmic or grid.has_new_rate()
+        if self.logarithmic:
+            value = math.log(value) if value > 0 else min(self.scales.lowest, 0.0 if self.restarted else reading.value)
+
+        error = next_reading.settle(value - reading.value if continues else math.nan, self.learning)
+        exact = grid.steps_to(reading.time)
+        foreseen = along(means, self.signal.level - self.offset, exact)
+        steps = grid.move_to(reading.time, self.learning)
+        self.signal.add(value, error, next_reading.errors.sd[0], next_reading.growth, steps == 1, means)
+        self.offset = self.signal.level - foreseen if steps == 0 and continues else 0.0
+        reading.value, reading.count, self.restarted = value, reading.count + (1 if continues else 2), False
+        ensemble.history.interval, reading.lateness = grid.interval, (reading.time - grid.time) / grid.interval
+        if continues and exact != steps and 0 < steps < tuning.LEADS:
+            value += means[steps - 1] - foreseen  # moved along the forecast, from its own time to its step
+        if steps or not continues:
+            ensemble.record(grid.position, value, error, continues)
+
+    @kernel
+    def _estimate(self) -> Estimate:
+        means, error_sd = self.scales.fastest.weights.means, self.next_reading.errors.sd[0]
+        sd, slope = self.signal.conclude(means, error_sd, self.learning)
+        mean = math.exp(self.signal.level) if self.logarithmic else self.signal.level
+        unit = mean if self.logarithmic else 1.0
+        rate = self.staircase.rate() if self.staircase.applies() else unit * slope / self.scales.grid.interval
+        return mean, unit * sd, rate
+
+    @kernel
+    def _band(self, mean: float, sd: float) -> Band:
+        if self.logarithmic and not self.restarted:
+            return band_from_logarithm(mean, sd, self.scales.lowest, self.scales.highest)
+        return gaussian_band(mean, max(sd, self.staircase.least_sd()) ** 2)

@@ -1,0 +1,91 @@
+"""Which members there are. Their sizes and memories are tuned constants; docs/auto.md gives what each kind adds."""
+
+from functools import cache
+
+from streamsde.estimators.auto.members.analog import Analog, analog_taps
+from streamsde.estimators.auto.members.autoregression import Autoregression, Terms, features_for
+from streamsde.estimators.auto.members.cycle import Cycle
+from streamsde.estimators.auto.members.drift import GpDrift
+from streamsde.estimators.auto.members.particles import Particles
+from streamsde.estimators.auto.members.protocol import Member, Recipe
+from streamsde.estimators.auto.members.smoothing import Smoother
+from streamsde.estimators.rbsmc.design import Architecture, Shape
+
+_shared_features, _shared_taps = cache(features_for), cache(analog_taps)
+
+
+def smoother(level_gain: float, slope_gain: float = 0.0, damping: float = 1.0, cost: float = 0.0) -> Recipe:
+    return Recipe("smoother", cost, lambda _: Smoother(level_gain, slope_gain, damping))
+
+
+def autoregression(
+    terms: Terms, cost: float, memory: int, selectivity: float = 0.0, evenness: int = 1, patience: int = 32
+) -> Recipe:
+    def build(inputs: int) -> Member:
+        features = _shared_features(terms, inputs)
+        return Autoregression(terms, features, 1 + inputs, memory, selectivity, evenness, patience)
+
+    return Recipe("linear" if terms.degree == 1 else "polynomial", cost, build)
+
+
+def analog(
+    lags: int, spacing: int, fading: float, relative: bool, nugget: float, neighbours: int, cost: float
+) -> Recipe:
+    def build(inputs: int) -> Member:
+        return Analog(*_shared_taps(lags, spacing, fading, relative, inputs), 1 + inputs, nugget, neighbours)
+
+    return Recipe("analog", cost, build)
+
+
+def gp_drift(order: int, size: int, cost: float) -> Recipe:
+    return Recipe("gp-drift", cost, lambda inputs: GpDrift(inputs, order, size))
+
+
+def particles(count: int, hidden: int, order: int, start: Shape, choices: tuple[str, ...], cost: float) -> Recipe:
+    architecture = Architecture("adaptive", count, hidden, order, lag=1)
+    return Recipe("particles", cost, lambda inputs: Particles(architecture, start, choices, 1 + inputs))
+
+
+def input_model(row: int, lags: int) -> Recipe:
+    """Carries an input on by its own past."""
+    return autoregression(Terms(lags, row=row), cost=0.0, memory=2000, selectivity=0.3, evenness=0)
+
+
+CYCLE = Recipe("cycle", 0.3, lambda _: Cycle())
+
+FAST: dict[str, Recipe] = {
+    "last reading": smoother(1.0),
+    "level": smoother(0.2, cost=0.3),
+    "quick trend": smoother(1.0, 0.6, 0.95, cost=0.3),
+    "trend": smoother(0.5, 0.1, 0.95),
+    "slow trend": smoother(0.15, 0.008, cost=0.3),
+    "steady trend": smoother(0.02, 0.0002, cost=0.3),
+    "cycle": CYCLE,
+    "short linear": autoregression(Terms(3, 2), cost=0, memory=300, patience=2),
+    "long linear": autoregression(Terms(32, 24, (32, 40, 48, 60, 72, 96, 120)), cost=3, memory=3000, evenness=0),
+    "sparse linear": autoregression(Terms(44, 28), cost=3, memory=3000, selectivity=0.3, evenness=2),
+    "direct linear": autoregression(
+        Terms(16, 12, (16, 24, 32, 48, 64), direct=True), cost=2, memory=2000, selectivity=0.3, evenness=0
+    ),
+    "own past": autoregression(Terms(8, 0, (8, 16, 32, 64)), cost=1, memory=500, selectivity=0.3),
+    "recent quadratic": autoregression(
+        Terms(6, 4, degree=2, core_lags=2), cost=2, memory=100, selectivity=0.3, patience=2
+    ),
+    "cubic": autoregression(Terms(16, 12, degree=3, core_lags=3, core_levels=True), cost=2, memory=700),
+    "similar states": analog(8, 1, 0.8, relative=False, nugget=0.003, neighbours=24, cost=6),
+    "similar shapes": analog(12, 3, 0.9, relative=True, nugget=0.03, neighbours=24, cost=7),
+    "particle bank": particles(2, 32, 6, Shape(input_order=2), ("gain", "on_changes"), cost=5),
+    "GP drift, order 2": gp_drift(2, 6, cost=3),
+    "GP drift, order 3": gp_drift(3, 0, cost=3),
+}
+SLOW: dict[str, Recipe] = {
+    "last reading": smoother(1.0),
+    "level": smoother(0.02, cost=0.1),
+    "trend": smoother(0.5, 0.1, 0.95),
+    "slow trend": smoother(0.15, 0.008, cost=0.1),
+    "cycle": CYCLE,
+    "short linear": autoregression(Terms(3, 4), cost=0, memory=300, patience=2),
+    "long linear": autoregression(Terms(16, 0, (16, 24, 32, 48)), cost=0.5, memory=500, selectivity=0.3),
+    "similar states": analog(8, 2, 0.85, relative=False, nugget=0.03, neighbours=12, cost=0.5),
+}
+FAST_INPUT_LAGS, SLOW_INPUT_LAGS = 24, 6
