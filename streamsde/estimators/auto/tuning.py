@@ -77,7 +77,7 @@ FIRST_DESIGN, LONGEST_DESIGN = 64, 8192  # targets before the particle bank's fi
 PARTICLE_CATCH_UP = 128  # missed targets that the bank learns on waking; a design makes up for the rest
 
 # Cycles
-FAST_CYCLE_LAGS, SLOW_CYCLE_LAGS = 512, 128  # a longer period is found at a slower scale
+FAST_CYCLE_LAGS, SLOW_CYCLE_LAGS = 768, 128  # a longer period is found at a slower scale
 CYCLE_REVIEW_STEPS = 16
 CYCLE_MEMORY, LEAST_CYCLE_MEMORY = 4.0, 50.0  # in periods, plus steps
 CYCLE_DEPTH = 0.4  # a dip's mismatch, as a share of the worst on either side; chance dips of a walk are shallower
