@@ -7,13 +7,14 @@ from streamsde.compiled import State
 from streamsde.estimators.contract import Model, Setup
 from streamsde.estimators.registry import model_from_table
 from streamsde.store.entries import Entry
-from streamsde.store.migration import gp_drift, level
+from streamsde.store.migration import gp_drift, level, rbsmc
 from streamsde.store.migration.past import past_from_format1
 
 _IDENTITY = ("model", "inputs", "outputs", "seed")
 _POSTERIORS: dict[str, Callable[[State, Model, Setup], State]] = {
     "gp-drift": gp_drift.posterior_from_format1,
     "level": level.posterior_from_format1,
+    "rbsmc": rbsmc.posterior_from_format1,
 }
 _BUILT_IN = ("auto", "gp-drift", "level", "rbsmc")
 
