@@ -73,8 +73,10 @@ class Ensemble(Struct):
         for _, member, path in self._awake:
             member.advance(history, path)
         if self._combine():
-            self.schedule.review(self.judges, history.line.targets)
-            self._list_awake()
+            for judge in self.judges:
+                judge.note_merits(self.schedule.merits)
+            if self.schedule.review(history.line):
+                self._list_awake()
 
     def expect(self, steps: float) -> None:
         """Ask the members for the reading at hand, which lies `steps` after the newest step."""
@@ -106,9 +108,9 @@ class Ensemble(Struct):
         return True
 
     def _list_awake(self) -> None:
-        members, awake = list(self.members.values()), self.schedule.awake()
-        self._awake = [(index, members[index], self.paths[index]) for index in awake]
-        self.paths[self.schedule.reviews_left > 0] = math.nan
+        rests, members = self.schedule.rest_left, self.members.values()
+        self._awake = [(m, member, self.paths[m]) for m, member in enumerate(members) if not rests[m]]
+        self.paths[rests > 0] = math.nan
 
     def dump(self) -> State:
         members = {name: member.dump() for name, member in self.members.items()}

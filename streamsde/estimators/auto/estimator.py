@@ -8,7 +8,7 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.auto import plans, tuning
-from streamsde.estimators.auto.logarithm import LogarithmTest, at_level, band_from_logarithm
+from streamsde.estimators.auto.logarithm import LogarithmTest, band_from_logarithm
 from streamsde.estimators.auto.next_reading import NextReading
 from streamsde.estimators.auto.signal import SignalEstimate
 from streamsde.estimators.auto.staircase import Staircase
@@ -17,6 +17,7 @@ from streamsde.estimators.auto.time_scales import TimeScales
 from streamsde.estimators.contract import Band, Estimate, Setup
 from streamsde.estimators.core.bands import gaussian_band, set_band
 from streamsde.estimators.core.grid import along
+from streamsde.estimators.plans import at_level
 
 
 class AutoEstimator(Struct):
@@ -75,7 +76,7 @@ class AutoEstimator(Struct):
             bands[:] = [self._band(mean, math.sqrt(variance)) for mean, variance in zip(*found, strict=True)]
         else:
             self.forecast(times - self.scales.fastest.history.reading.time, bands)
-        return at_level(bands, level, self.logarithmic)
+        return np.exp(at_level(np.log(bands), level)) if self.logarithmic else at_level(bands, level)
 
     def restart(self) -> None:
         self.restarted = True

@@ -1,11 +1,7 @@
 """Whether a stream is better learned in its logarithm."""
 
 import math
-from statistics import NormalDist
 
-import numpy as np
-
-from streamsde.arrays import Matrix
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.contract import Z_95, Band
@@ -70,11 +66,3 @@ def band_from_logarithm(mean: float, sd: float, lowest: float, highest: float) -
     mean, half = min(mean, 2 * highest - lowest, _LARGEST_LOG), min(Z_95 * sd, _WIDEST)
     lo, hi = math.exp(mean - half), math.exp(mean + half)
     return math.exp(mean), (hi - lo) / (2 * Z_95), lo, hi
-
-
-def at_level(bands: Matrix, level: float, logarithmic: bool) -> Matrix:
-    """95% bands, stretched to another level."""
-    stretch, means, ends = NormalDist().inv_cdf(0.5 + level / 2) / Z_95, bands[:, :1], bands[:, 2:]
-    return np.hstack(
-        [bands[:, :2], means * (ends / means) ** stretch if logarithmic else means + stretch * (ends - means)]
-    )

@@ -2,53 +2,43 @@
 
 import numpy as np
 
-from streamsde.arrays import IntVector, Vector
-from streamsde.compiled import Struct
+from streamsde.arrays import IntVector, Matrix, Vector
+from streamsde.compiled import Struct, kernel
 from streamsde.estimators.auto import tuning
-from streamsde.estimators.auto.weights import Weights
+from streamsde.estimators.auto.weights import BENEFIT, PROMISE, SHARE
+from streamsde.estimators.core.delay import DelayLine
 
 
 class RestSchedule(Struct):
     """A member rests when it does not lower the error by enough to pay for its time. Later it is tried again."""
 
-    reviews_left: IntVector  # until each member is tried again; zero while it is awake
-    next_rest: IntVector  # the reviews that its next rest will last
-    costs: Vector
+    merits: Matrix  # for the weights to note before each review: every member's best at any lead
+    rest_left: IntVector  # steps until each member is tried again; zero while it is awake
+    next_rest: IntVector  # steps
+    _costs: Vector
 
     def __init__(self, costs: list[float]) -> None:
-        self.costs, self.reviews_left = np.array(costs), np.zeros(len(costs), np.int64)
-        self.next_rest = np.full(len(costs), tuning.SHORTEST_REST // tuning.REVIEW_STEPS)
+        self._costs, self.merits = np.array(costs), np.zeros((3, len(costs)))
+        self.rest_left, self.next_rest = np.zeros(len(costs), np.int64), np.full(len(costs), tuning.SHORTEST_REST)
 
-    def awake(self) -> list[int]:
-        return [member for member, left in enumerate(self.reviews_left.tolist()) if left == 0]
-
-    def review(self, judges: list[Weights], age: int) -> None:
-        """A member is judged at the lead where it does best. `age` is in steps.
+    @kernel
+    def review(self, line: DelayLine) -> bool:
+        """Says whether any member has woken or gone to rest.
 
         Two members that are alike each seem needless beside the other, so only so much weight rests at one review.
+        The members that come last, which cost most, go first.
         """
-        shares = np.vstack([judge.shares() for judge in judges]).max(axis=0).tolist()
-        benefits = np.vstack([judge.benefits() for judge in judges]).max(axis=0).tolist()
-        promise = (
-            np.vstack([judge.usual_square[0] / (judge.recent_loss[0] + 1e-300) for judge in judges])
-            .max(axis=0)
-            .tolist()
-        )
-        longest = (
-            max(min(tuning.LONGEST_REST, int(age * tuning.REST_SHARE)), tuning.SHORTEST_REST) // tuning.REVIEW_STEPS
-        )
-        awake, costs = self.awake(), self.costs.tolist()
-        self.reviews_left[self.reviews_left > 0] -= 1
-        room = tuning.LEADING_WEIGHT
-        for member in sorted((m for m in awake if costs[m]), key=lambda m: benefits[m] / costs[m]):
-            rest = self.next_rest.item(member)
-            if (
-                benefits[member] < tuning.LEAST_BENEFIT * costs[member]
-                and shares[member] < room
-                and promise[member] < tuning.PROMISE
-            ):
-                room -= shares[member]
-                self.reviews_left[member] = rest
-                self.next_rest[member] = min(2 * rest, longest)
+        merits, room, changed = self.merits, tuning.LEADING_WEIGHT, False
+        longest = min(max(int(tuning.REST_SHARE * line.targets), tuning.SHORTEST_REST), tuning.LONGEST_REST)
+        for m in range(len(self._costs) - 1, -1, -1):
+            pays = merits[BENEFIT, m] >= tuning.LEAST_BENEFIT * self._costs[m]
+            if self.rest_left[m]:
+                self.rest_left[m] = max(self.rest_left[m] - tuning.REVIEW_STEPS, 0)
+                changed |= self.rest_left[m] == 0
+            elif pays or merits[SHARE, m] > room or merits[PROMISE, m] > tuning.LEAST_PROMISE:
+                self.next_rest[m] = max(self.next_rest[m] - tuning.REVIEW_STEPS, tuning.SHORTEST_REST)
             else:
-                self.next_rest[member] = max(rest - 1, tuning.SHORTEST_REST // tuning.REVIEW_STEPS)
+                room, changed = room - merits[SHARE, m], True
+                self.rest_left[m], self.next_rest[m] = self.next_rest[m], min(2 * self.next_rest[m], longest)
+            merits[SHARE, m] = merits[BENEFIT, m] = merits[PROMISE, m] = 0.0
+        return changed

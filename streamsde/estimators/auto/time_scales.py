@@ -96,7 +96,7 @@ class TimeScales(Struct):
 
     @kernel
     def _write_own_forecast(self, k: int) -> None:
-        """Outside the known range, it allows for the recent slope going on."""
+        """Outside the known range, a turn back is doubted, and the band allows for the recent slope going on."""
         ensemble, forecast = self._ensemble(k), self._forecasts[k]
         line, known = ensemble.history.line, self._known_range(k)
         value = line.latest[VALUE]
@@ -104,7 +104,10 @@ class TimeScales(Struct):
         for i in range(LEADS):
             mean, variance = ensemble.weights.means[i], ensemble.errors.sd[i] ** 2
             pull = mean - value - (i + 1) * slope
-            forecast[MEAN, i], forecast[VARIANCE, i] = mean, variance + ((1 - known.belief(value, pull)) * pull) ** 2
+            doubt = 1 - known.belief(value, pull)
+            if (mean - value) * slope < 0:
+                mean += doubt * (value - mean)
+            forecast[MEAN, i], forecast[VARIANCE, i] = mean, variance + (doubt * pull) ** 2
 
     @kernel
     def forecast(self, steps: float, start: float) -> tuple[float, float]:

@@ -39,6 +39,7 @@ LONG_MEMORY, RECENT_MEMORY = 500, 25  # of a member's loss at the first lead: it
 OVERLAP = 4.0  # leads after which memories double, since forecasts that overlap share their errors
 CONSENSUS_RATE = 0.05  # of the consensus's mean squared error, the yardstick for errors and for dissent
 LOSS_CAP = 30.0  # on a member's error, in usual ones, so that one divergence is forgiven in time
+NEWCOMER_RECORD, NEWCOMER_LOSS = 0.005, 2.0  # a prior worth this share of a full record, so one lucky hit wins little
 NEAR_LEAD = 3  # up to here the evidence is plentiful, and the weights are squared
 FIRST_LEAD_SLACK = 4.0  # farther leads hear of trouble late, so they shun a member this much worse at the first
 DISSENT_TOLERANCE = 2.0  # usual errors from the consensus, beyond which a member's pull stops growing
@@ -53,7 +54,7 @@ LEAST_BENEFIT = 0.002  # the share of the squared error that a member must save 
 LEADING_WEIGHT = 0.3  # a member with this much never rests; leaving it out cannot be judged from the others' forecasts
 SHORTEST_REST, LONGEST_REST = 64, 1024  # steps; a rest doubles after each failed trial
 REST_SHARE = 0.25  # of the stream's age: the longest rest while large models are still catching up with small ones
-PROMISE = 1.2
+LEAST_PROMISE = 1.2  # a member whose recent loss is this many times below the consensus's stays awake to earn weight
 CATCH_UP = 32  # steps that a filter is given on waking, to find its state
 
 # The size of errors

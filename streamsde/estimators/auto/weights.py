@@ -20,6 +20,8 @@ from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.pending import due_row, pending_table
 from streamsde.estimators.auto.stacking import Stacking
 
+SHARE, BENEFIT, PROMISE = range(3)
+
 _TINY = 1e-300
 _NO_ERROR = 1e-200  # a mean square that leaves nothing to choose by
 _LARGEST = 1e120  # of a forecast, so that its square is finite
@@ -61,9 +63,19 @@ class Weights(Struct):
         shares: Matrix = np.maximum(self.weights + self.stacking.shifts, 0)
         return shares / (shares.sum(axis=1, keepdims=True) + _TINY)
 
-    def benefits(self) -> Matrix:
-        """The share by which the squared error would be higher without each member."""
-        return self.benefit / (self.long_reference + _TINY)
+    @kernel
+    def note_merits(self, merits: Matrix) -> None:
+        """Raise each member's share, benefit and promise, the rows of `merits`, to those that it has here.
+
+        The benefit is the share by which the squared error would be higher without it. The promise is how many times
+        lower than the consensus's its recent loss is.
+        """
+        for m in range(merits.shape[1]):
+            for index in range(len(self._leads)):
+                merits[SHARE, m] = max(merits[SHARE, m], self.weights[index, m] + self.stacking.shifts[index, m])
+                benefit = self.benefit[index, m] / (self.long_reference[index, m] + _TINY)
+                merits[BENEFIT, m] = max(merits[BENEFIT, m], benefit)
+            merits[PROMISE, m] = max(merits[PROMISE, m], self.usual_square[0] / (self.recent_loss[0, m] + _TINY))
 
     @kernel
     def combine(self, paths: Matrix) -> None:
@@ -157,9 +169,10 @@ class Weights(Struct):
 
     @kernel
     def _long_ratio(self, index: int, member: int) -> float:
-        """A member's long loss over that of the consensus; as bad as can be until it has one."""
-        reference = self.long_reference[index, member]
-        return float(self.long_loss[index, member] / reference) if reference > 0 else tuning.LOSS_CAP**2
+        """A member's long loss over that of the consensus. One with hardly a record is taken to be worse."""
+        prior = tuning.NEWCOMER_RECORD * self.long_reference[index, 0] + _TINY
+        loss, reference = self.long_loss[index, member], self.long_reference[index, member]
+        return float((loss + tuning.NEWCOMER_LOSS * prior) / (reference + prior))
 
     @kernel
     def _reweigh(self, index: int) -> None:

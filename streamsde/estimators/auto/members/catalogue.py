@@ -51,7 +51,7 @@ def input_model(row: int, lags: int) -> Recipe:
     return autoregression(Terms(lags, row=row), cost=0.0, memory=2000, selectivity=0.3, evenness=0)
 
 
-CYCLE = Recipe("cycle", 0.3, lambda _: Cycle())
+CYCLE = Recipe("cycle", 0.0, lambda _: Cycle())
 
 FAST: dict[str, Recipe] = {
     "last reading": smoother(1.0),
