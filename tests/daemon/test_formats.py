@@ -79,7 +79,7 @@ def assert_as_good_as_before(folder, *said):
 async def test_a_stream_of_days_forecasts_as_well_as_it_did(bench, stored_days):
     shutil.copytree(stored_days / "state", bench.state)
     bench.now = T0 + days.INTERVAL * days.STORED
-    await days.send(bench.start(days.CONFIG), days.STORED, days.STORED + 3 * days.DAY)
+    await days.send(bench.start(days.CONFIG + 'model.kind = "auto"'), days.STORED, days.STORED + 3 * days.DAY)
     found = await bench.predictions("room")
     assert (found[0]["seq"], found[0]["status"]) == (days.STORED + 1, "ok")
     means = ([each["forecast"][place]["mean"] for each in found] for place in range(2))
