@@ -102,7 +102,7 @@ class Ensemble(Struct):
             means[i] = newest + trust * (means[i] - newest)
         self.errors.issue(newest, means, self.weights.dissent, self.history.learning)
         self.stepped, self.unreviewed = False, self.unreviewed + (line.weights[line.now] > 0)
-        if self.unreviewed < tuning.REVIEW_STEPS:
+        if self.unreviewed < tuning.REVIEW_STEPS or line.targets < tuning.FIRST_REVIEW:
             return False
         self.unreviewed = 0
         return True

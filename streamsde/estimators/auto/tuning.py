@@ -50,6 +50,7 @@ FINDING_STEPS = 8  # after a break, in which the forecast keeps near the newest 
 
 # Resting
 REVIEW_STEPS = 32  # between decisions on who rests, and so the length of a trial: 22 scores at ten steps
+FIRST_REVIEW = 256  # steps; before that, which members matter is mostly chance
 LEAST_BENEFIT = 0.002  # the share of the squared error that a member must save for each microsecond that it costs
 LEADING_WEIGHT = 0.3  # a member with this much never rests; leaving it out cannot be judged from the others' forecasts
 SHORTEST_REST, LONGEST_REST = 64, 1024  # steps; a rest doubles after each failed trial
