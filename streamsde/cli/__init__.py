@@ -22,6 +22,7 @@ COMMANDS = {
     "export": "print a stream's stored readings, or their summaries, as CSV",
     "import": "store recorded files under their streams, which learn from them",
     "report": "write a page on what happened in a span of time",
+    "forget": "remove streams, with all that is stored of them",
     "backup": "copy the state folder, even while the daemon runs",
     "reshard": "move the streams of stopped shards to another number of shards",
     "schema": "print the JSON Schema of the config or of a message",

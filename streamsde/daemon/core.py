@@ -16,6 +16,8 @@ from streamsde.daemon.alarms.fellows import Fellows
 from streamsde.daemon.alarms.register import AlarmRegister
 from streamsde.daemon.clock import Clock
 from streamsde.daemon.home_assistant import Announcer
+from streamsde.daemon.logs import log
+from streamsde.daemon.losses import Losses
 from streamsde.daemon.mqtt.backlog import LiveRate
 from streamsde.daemon.mqtt.link import Link
 from streamsde.daemon.names import presence_topic, publishing_id
@@ -27,6 +29,7 @@ from streamsde.daemon.streams.commands import obey
 from streamsde.daemon.streams.finder import StreamFinder
 from streamsde.daemon.streams.imports import Imports
 from streamsde.daemon.streams.registry import StreamRegistry
+from streamsde.daemon.streams.renames import carry_over_renamed
 from streamsde.daemon.streams.routing import Router
 from streamsde.daemon.streams.running import RunningStream
 from streamsde.daemon.streams.scheduler import Scheduler
@@ -36,7 +39,9 @@ from streamsde.daemon.subscriptions import Subscriptions, subscriptions
 from streamsde.daemon.systemd import notify
 from streamsde.errors import StreamsdeError
 from streamsde.store.alarms import Alarm
-from streamsde.store.database import client_id
+from streamsde.store.database import client_id, get_meta
+from streamsde.store.forgetting import erase
+from streamsde.store.high_water import HighWater
 from streamsde.store.history.events import Action
 from streamsde.store.journal import Journal
 from streamsde.store.requests import Requests
@@ -55,17 +60,19 @@ class Daemon:
         self.clock, self.journal = Clock(), Journal(db)
         self.counters: Counter[str] = Counter(messages=0, redeliveries=0, entries_skipped=0, model_errors=0)
         name = config.broker.client_id or client_id(db, config.state.dir)
+        self.journal.high_water = HighWater(config.state.dir, get_meta(db, "client"))
         presence = presence_topic(config, name)
         self.source = self.sink = Link(config.broker, name, presence, self.clock, self.turn)
         if second := config.publish.broker:
             self.sink = Link(second, publishing_id(config, name), presence, self.clock, self.turn)
         self.links = list(dict.fromkeys((self.source, self.sink)))
-        earlier = Report(self.clock.now(), False, None, {}, [])
+        earlier = Report(0.0, False, None, {}, [])
         with suppress(StreamsdeError):
             earlier = read_report(config.state.dir)
         self.source.inbox.live_rate = LiveRate(earlier.message_rate)
         self._subscriptions = Subscriptions(self.source, db)
-        self.statuses = Statuses(config.publish.prefix, self.sink.outbox, board, earlier.streams)
+        self._losses = Losses(self.journal, self.counters, earlier.written)
+        self.statuses = Statuses(config.publish.prefix, self.sink.outbox, board, earlier.streams, self._losses.notices)
         self.publisher = Publisher(config.publish, self.sink.outbox, board)
         self.scheduler = Scheduler(db, config.state.dir / "reset", self.publisher, self.counters, self.turn)
         router = Router(config.publish.prefix)
@@ -83,7 +90,7 @@ class Daemon:
             self.receiver.handlers[f"{config.publish.prefix}/+/command"] = partial(
                 obey, self.registry.streams, self.act
             )
-        self.source.on_connect.append(lambda resumed: None if resumed else self.journal.forget_receipts())
+        self.source.on_connect.append(self._on_connect)
         self.sink.on_connect.append(lambda _: self.statuses.publish_again())
         self._announcer = Announcer(config, presence, self.sink.outbox, board, self.registry.streams, db)
         self.sink.on_connect.append(lambda _: self._announcer.announce_again())
@@ -92,6 +99,7 @@ class Daemon:
         self.requests = Requests(config.state.dir)
         self.requests.handlers["status"] = self.report
         self.requests.handlers["act"] = lambda action: self.act(msgspec.convert(action, Action))
+        self.requests.handlers["forget"] = self.forget
         self._reporter = Reporter(config.state.dir, self.report)
         self.scheduler.on_return = self._look_after
         self._sweep_began = self._watchdog_due = 0.0
@@ -103,6 +111,9 @@ class Daemon:
     def configure(self, config: Config) -> None:
         """Take up a config's streams and discovery."""
         self._subscriptions.replace(subscriptions(config, self.registry.shard, self.receiver.handlers))
+        if self.journal.must_commit:
+            self.receiver.commit()
+        carry_over_renamed(self.journal, config, self.registry.shard)
         self.config = config
         self.registry.configure(config)
         self.finder.start_over()
@@ -114,6 +125,23 @@ class Daemon:
             self.statuses.publish_again()
             self.alarms.publish_again()
             self._announcer.announce_again()
+
+    def forget(self, streams: list[str]) -> None:
+        """Remove these with all that is stored of them. One that the config names starts afresh."""
+        self.receiver.commit()
+        try:
+            self.registry.retire(*streams)
+            self._store_alarms()
+            erase(self.config.state.dir, self.journal, self._losses.notices, streams)
+            log.info("forgot %s", ", ".join(streams))
+        finally:
+            self.registry.configure(self.config)
+            self.finder.start_over()
+
+    def _on_connect(self, resumed: bool) -> None:
+        if not resumed:
+            self.journal.forget_receipts()
+        self._losses.reconnect(self.registry.streams.values(), resumed, self.clock.now())
 
     def _on_start(self, stream: RunningStream) -> None:
         self.statuses.add(stream, self.clock.now())
@@ -189,6 +217,9 @@ class Daemon:
                 self.receiver.write(partial(self._imports.work, self.clock.now()))
             if self._subscriptions.missing:
                 self.receiver.write(self._subscriptions.add_missing)
+            if self._losses.notices.unsaved:
+                self.receiver.write(self._losses.notices.save)
+        self._losses.tick(self.source.connected, self.clock.now())
         self.requests.answer()
         if not self.sink.outbox.full:
             self.publisher.release(now)
@@ -204,12 +235,13 @@ class Daemon:
 
     @property
     def problem(self) -> str | None:
-        return self.receiver.disk_problem or self.source.problem or self.sink.problem or self.finder.problem
+        parts = self.source, self.sink, self._losses, self.finder
+        return self.receiver.disk_problem or next((part.problem for part in parts if part.problem), None)
 
     @property
     def notices(self) -> list[str]:
         """What an operator should know, though the daemon works."""
-        notices = [notice for link in self.links for notice in link.notices]
+        notices = [notice for link in self.links for notice in link.notices] + self._losses.notices.listed
         return [*dict.fromkeys(notices), *filter(None, [self.receiver.unmatched.notice, self._warm_starts.notice])]
 
     def _sweep(self, now: float) -> None:
@@ -237,9 +269,15 @@ class Daemon:
 
     def look_at(self, stream: RunningStream) -> None:
         now = self.clock.now()
+        listening = self._silence_is_real()
+        if listening and stream.intake.outages:
+            self._losses.look_at(stream, now)
         self.statuses.refresh(stream, now, self.sink.connected)
-        if stream.config.on_change and self._silence_is_real():
-            stream.take_silence(now)
+        if listening:
+            stream.intake.retake_ahead(now)
+            stream.review_health(now)
+            if stream.config.on_change:
+                stream.take_silence(now)
         self.alarms.look_at(stream, now, self._silence_is_real)
 
     def _silence_is_real(self) -> bool:

@@ -55,7 +55,7 @@ class Receiver:
             self.unacknowledged = [(message.connection, message.packet) for message in messages]
             while messages:  # each is let go at once, with its parsed document
                 self._take(messages.popleft())
-        if (journal.must_commit or self.disk_problem) and not self.write(self._commit):
+        if (journal.must_commit or self.disk_problem) and not self.write(self.commit):
             return _RETRY
         if self.disk_problem:
             self.disk_problem = None
@@ -96,7 +96,7 @@ class Receiver:
         if not self._link.has_subscribed_to(message.topic):
             self.unmatched.note(message.topic)
 
-    def _commit(self) -> None:
+    def commit(self) -> None:
         for grown in self._journal.commit():
             self._on_stored(grown.name)
 

@@ -1,4 +1,4 @@
-"""The daemon's life: its start, its reloads, a fresh start after damage, and its stop."""
+"""The daemon's life: its start, its reloads, a salvage after damage, and its stop."""
 
 import asyncio
 import sqlite3
@@ -19,10 +19,10 @@ from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError
 from streamsde.store.actions import send_action
-from streamsde.store.database import FILE, is_damage, locked, set_aside
+from streamsde.store.database import FILE, is_damage, locked
 from streamsde.store.history import History
-from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.requests import discard_requests
+from streamsde.store.salvage import open_checked, salvage
 from streamsde.store.shards import WHOLE, Shard
 from streamsde.web.board import Board
 from streamsde.web.keeping import keeping_plots
@@ -87,7 +87,7 @@ class Service:
         folder = self._config.state.dir
         for last_try in (False, False, True):
             try:
-                with closing(open_for_writing(folder)) as db:
+                with closing(open_checked(folder)) as db:
                     wanted = await self._serve(
                         Daemon(structs.replace(self._config, broker=broker), db, self._board, self._shard)
                     )
@@ -97,8 +97,11 @@ class Service:
                     if isinstance(error, StreamsdeError):
                         raise
                     raise StreamsdeError(f"cannot use {folder / FILE}: {error}") from error
-                aside = set_aside(folder)
-                log.error("the state is damaged (%s); it is set aside in %s, and streams start afresh", error, aside)
+                log.error("the state is damaged (%s); keeping all of it that is sound", error)
+                try:
+                    log.error("%s", salvage(folder))
+                except sqlite3.Error as failure:
+                    raise StreamsdeError(f"cannot mend {folder / FILE}, which is left as it was: {failure}") from error
         return wanted
 
     async def _serve(self, daemon: Daemon) -> Config:

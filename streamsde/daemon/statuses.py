@@ -17,6 +17,7 @@ from streamsde.daemon.streams.running import RunningStream
 from streamsde.durations import format_duration
 from streamsde.engine.messages import FATES, Health, Status
 from streamsde.store.entries import Entry
+from streamsde.store.notices import Notices
 from streamsde.web.board import Board
 
 if TYPE_CHECKING:
@@ -31,8 +32,8 @@ _encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
 
 
 class Statuses:
-    def __init__(self, prefix: str, outbox: Outbox, board: Board, earlier: Iterable[Status]) -> None:
-        self._prefix, self._outbox, self._board = prefix, outbox, board
+    def __init__(self, prefix: str, outbox: Outbox, board: Board, earlier: Iterable[Status], notices: Notices) -> None:
+        self._prefix, self._outbox, self._board, self._notices = prefix, outbox, board, notices
         self.latest = {status.stream: status for status in earlier}
         self.disk_problem: str | None = None
         self.reception_problem: str | None = None  # why readings may not be reaching the daemon
@@ -136,13 +137,14 @@ class Statuses:
         return status
 
     def _explained(self, stream: RunningStream, output: str, status: Status) -> Status:
-        """Say why a stream has heard nothing usable."""
-        if status.status == "stale" or math.isnan(status.time):
+        """Say why a stream has heard nothing usable, and what it has lost."""
+        if status.status in _ALARMS or math.isnan(status.time):
             signal = next(signal for signal in stream.intake.signals if signal.name == output and not signal.is_input)
             if cause := self.reception_problem or signal.why_silent():
                 status.reason += f"; {cause}"
             if self.unmatched and not signal.heard:
                 status.reason += f"; {self.unmatched}"
+        status.reason = "; ".join([status.reason, *self._notices.about(stream.name, status.stream)])
         return status
 
     def _with(self, stream: RunningStream, name: str, health: Health, reason: str) -> Status:

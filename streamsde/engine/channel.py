@@ -13,7 +13,7 @@ from streamsde.engine.admission import FEW, LARGEST, Admission
 from streamsde.engine.alarms.watch import Watch
 from streamsde.engine.bad_runs import ERROR_CODES, BadRuns
 from streamsde.engine.crossing import Foresight
-from streamsde.engine.health import WARM, Vitals, oddities, progress
+from streamsde.engine.health import WARM, Problem, SensorHealth, oddities, progress
 from streamsde.engine.learner import Learner
 from streamsde.engine.messages import FATES, Fate, Forecast, Health, Prediction, Status
 from streamsde.engine.opening import OPENING, garbage_in
@@ -37,9 +37,8 @@ class Channel:
         self.seq = 0
         self.counts: dict[str, int] = dict.fromkeys(("received", *FATES), 0)
         self.inputs = np.full(len(self.input_names), math.nan)  # at the last usable reading
-        self._admission, self._vitals, self._concern = Admission(), Vitals(), ""
+        self._admission, self.health, self._concern = Admission(), SensorHealth(), ""
         self._admission.limit_to(self.options.range)
-        self._changed = math.nan  # since when the value has been this one
         self._repeats.stop()
         self._bad_runs.run = None
 
@@ -59,21 +58,33 @@ class Channel:
 
     @property
     def fault(self) -> str:
-        """Why the sensor's readings are not the signal's, while it sits on an error value."""
+        """Why the sensor's readings are not the signal's, while it sits on an error value or is stuck."""
         run = self._bad_runs.run
-        return f"the sensor leapt from {run.level:g} to exactly {run.last:g}" if run and run.is_fault else ""
+        if run and run.is_fault:
+            return f"the sensor leapt from {run.level:g} to exactly {run.last:g}"
+        return self.health.stuck_reason
 
     @property
     def heard(self) -> float:
-        return self._vitals.heard
+        return self.health.heard
 
     def stale_at(self) -> float:
-        return self._vitals.stale_at(self.learner.tracker.postprocessor.interval, self.options)
+        return self.health.stale_at(self.learner.tracker.postprocessor.interval, self.options)
+
+    def problem(self, now: float) -> Problem | None:
+        """Why the sensor is dead, stuck or faulty at that time by the receiver's clock. It changes nothing."""
+        problem = self.health.problem(now, self.learner.tracker.postprocessor.interval, self.options)
+        return problem or (Problem("fault", self.fault) if self.fault else None)
 
     def failure(self, now: float) -> str:
-        """Why the sensor is dead or faulty; empty if it is not."""
-        health, reason = self._vitals.alarm(now, self.learner.tracker.postprocessor.interval, self.options) or ("", "")
-        return reason if health in ("stale", "fault") else self.fault
+        return problem.reason if (problem := self.problem(now)) else ""
+
+    def note_availability(self, now: float, offline: str) -> None:
+        """Take the device's own word: why it counts as offline, or nothing."""
+        self.health.note_availability(now, offline)
+        if offline:
+            self._repeats.stop()
+            self.alarms.fail(self.alarms.device_time(now), self.failure(now))
 
     def update(self, time: float, value: float, inputs: Vector, arrival: float = math.nan) -> Prediction | None:
         """Count a reading and, if it is usable, learn it. `arrival` is given for readings from the network."""
@@ -82,7 +93,7 @@ class Channel:
     def admit(self, time: float, value: float, inputs: Vector, arrival: float = math.nan) -> bool:
         """Whether a reading is the next one to predict. If it shows earlier ones to be wrong, a rebuild begins."""
         admission, learner = self._admission, self.learner
-        before, last = admission.time, admission.value
+        before = admission.time
         verdict = admission.admit(time, value, arrival)
         if verdict == "set_back":
             self._correct_clock(before, time)
@@ -98,8 +109,7 @@ class Channel:
             if verdict in ("missing", "out_of_range"):
                 self.alarms.refused_reading(time)
             return False
-        if value != last:
-            self._changed = time
+        self.health.stuck.add(time, value, learner.past)
         if run := self._bad_runs.run:
             faulty = run.is_fault
             if self._bad_runs.follow(time, value) == "returned" or run.is_fault:
@@ -117,12 +127,12 @@ class Channel:
                 self._repeat_before_change(time, value)
         finally:
             self.alarms.before_reading(time)
-            self._vitals.hear(arrival if arrival > 0 else time)
+            self.health.note_usable(arrival if arrival > 0 else time)
         try:
             return self._learn(time, value, inputs)
         finally:  # even if the model raises
             run = self._bad_runs.run
-            self.alarms.after_reading(time, value, suspect=run is not None)
+            self.alarms.after_reading(time, value, suspect=run is not None or self.health.stuck.is_stuck)
             if not (run and run.is_error_code):
                 self.alarms.read(time, value)
 
@@ -141,7 +151,7 @@ class Channel:
         """Count a reading that is not learned."""
         self.counts["received"] += 1
         self.counts[fate] += 1
-        self._vitals.note_trouble(fate)
+        self.health.note_unusable(fate)
 
     def remember(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
         """Take usable, recorded readings as the truth for their span of time, without counting or predicting them.
@@ -198,7 +208,7 @@ class Channel:
 
     def _predict(self, time: float, value: float, inputs: Vector, seq: int) -> Prediction:
         learner, concern = self.learner, ""
-        fault = self.fault if self._bad_runs.run else ""
+        fault = self.fault if self._bad_runs.run or self.health.stuck.is_stuck else ""
         if self.input_names:
             self.inputs[:] = inputs
             if not math.hypot(*inputs.tolist()) < LARGEST:
@@ -231,7 +241,7 @@ class Channel:
 
     def repeat_due(self, now: float) -> bool:
         """Whether a sensor that reports on change has been silent for long enough to repeat its value."""
-        silent = self.options.on_change and self._vitals.value_stands
+        silent = self.options.on_change and self.health.value_stands
         return silent and self._repeats.count_before(self._silent_until(now)) > 0
 
     def repeat(self, now: float) -> Prediction | None:
@@ -243,7 +253,7 @@ class Channel:
 
     def _silent_until(self, now: float) -> float:
         """The device's time, less an interval in which a reading may still be on its way."""
-        silence = min(now - self._vitals.heard, self.options.stale_after or math.inf)
+        silence = min(now, self.stale_at()) - self.health.heard
         return self.time + silence - self._repeats.pace
 
     def _repeat_until(self, time: float) -> Prediction | None:
@@ -261,20 +271,18 @@ class Channel:
             self.learner.finish_rebuild()
             self.past.remove_from(time)
             self.learner.tracker.restart()
-        elif self._vitals.value_stands:
-            self._repeat_until(time)
+        elif self.health.value_stands:
+            self._repeat_until(min(time, self._repeats.changed + self.stale_at() - self.health.heard))
         self._repeats.note_reading(time, value)
 
     def status(self, now: float, model: State | None = None) -> Status:
         """`model` is an earlier description of the estimator, to save the cost of a new one."""
         estimator, postprocessor = self.learner.tracker.estimator, self.learner.tracker.postprocessor
         expected, forecasts = postprocessor.next_reading.scores.accuracy(0.0), postprocessor.accuracies()
-        alarm = self._vitals.alarm(now, postprocessor.interval, self.options)
-        if not alarm and self.fault:
-            alarm = "fault", self.fault
+        alarm = self.problem(now) or self.health.waiting()
         health, reason = alarm or progress(self.learner.known, self._concern, forecasts, self.options.level)
         if not alarm:
-            remarks = oddities(self.time, self._changed, self._vitals.heard, postprocessor.interval)
+            remarks = oddities(self.time, self.health.stuck.since, self.health.heard, postprocessor.interval)
             reason = "; ".join([reason, *remarks])
         return Status(
             stream=self.name,
@@ -308,11 +316,10 @@ class Channel:
             "counts": dict(self.counts),
             "inputs": dict(zip(self.input_names, self.inputs.tolist(), strict=True)),
             "concern": self._concern,
-            "changed": self._changed,
             "admission": asdict(self._admission),
             "repeats": asdict(self._repeats),
             "bad_runs": asdict(self._bad_runs),
-            "vitals": asdict(self._vitals),
+            "health": asdict(self.health),
             "alarms": self.alarms.dump(),
             "foresight": self._foresight.dump(),
             "learner": self.learner.dump(),
@@ -320,14 +327,14 @@ class Channel:
 
     def load(self, state: State, same_model: bool = True) -> None:
         """A fact that an earlier release did not store takes its default."""
-        self.seq, self._concern, self._changed = state["seq"], state["concern"], state["changed"]
+        self.seq, self._concern = state["seq"], state["concern"]
         self.counts = dict.fromkeys(self.counts, 0) | state["counts"]
         self.inputs[:] = [state["inputs"].get(name, math.nan) for name in self.input_names]
         self._admission = msgspec.convert(state["admission"], Admission)
         self._admission.limit_to(self.options.range)
         self._repeats = msgspec.convert(state["repeats"], Repeats)
         self._bad_runs = msgspec.convert(state["bad_runs"], BadRuns)
-        self._vitals = msgspec.convert(state["vitals"], Vitals)
+        self.health = msgspec.convert(state["health"], SensorHealth)
         self._foresight.load(state.get("foresight") or {})
         columns = {name: column for column, name in enumerate(state["inputs"])}
         self.learner.load(state["learner"], same_model, [columns.get(name) for name in self.input_names])

@@ -37,7 +37,8 @@ def unseal(sealed: object) -> bytes:
 
 def is_damage(error: BaseException) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return isinstance(error, Damaged) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    garbled = isinstance(error, sqlite3.OperationalError) and "Could not decode" in str(error)
+    return isinstance(error, Damaged) or garbled or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
@@ -71,7 +72,7 @@ def connect_for_writing(folder: Path) -> sqlite3.Connection:
             if not db.execute("PRAGMA user_version").fetchone()[0]:
                 db.execute(f"PRAGMA user_version = {VERSION}")
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608")
-    except sqlite3.Error:
+    except BaseException:
         db.close()
         raise
     return db
@@ -79,6 +80,10 @@ def connect_for_writing(folder: Path) -> sqlite3.Connection:
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """One within another is part of it."""
+    if db.in_transaction:
+        yield
+        return
     try:
         db.execute("BEGIN IMMEDIATE")
         yield
@@ -95,21 +100,21 @@ def open_for_reading(folder: Path) -> Iterator[sqlite3.Connection]:
         raise StreamsdeError(f"nothing is stored in {folder}; has the daemon run with this state folder?")
     _check_version(folder)
     try:
-        with closing(_connect(folder, "mode=ro")) as db:
+        with closing(connect_read_only(folder)) as db:
             yield db
     except sqlite3.Error as error:
         raise StreamsdeError(f"cannot use {folder / FILE}: {error}") from error
 
 
-def _connect(folder: Path, query: str) -> sqlite3.Connection:
-    return sqlite3.connect(f"{(folder / FILE).absolute().as_uri()}?{query}", isolation_level=None, uri=True)
+def connect_read_only(folder: Path, options: str = "") -> sqlite3.Connection:
+    return sqlite3.connect(f"{(folder / FILE).absolute().as_uri()}?mode=ro{options}", isolation_level=None, uri=True)
 
 
 def _check_version(folder: Path) -> None:
     try:
-        with closing(_connect(folder, "mode=ro&immutable=1")) as db:  # which touches no file
+        with closing(connect_read_only(folder, "&immutable=1")) as db:  # which touches no file
             version = db.execute("PRAGMA user_version").fetchone()[0]
-    except sqlite3.Error:
+    except (sqlite3.Error, UnicodeDecodeError):
         return  # absent or damaged, which opening it will show
     if version > VERSION:
         raise StreamsdeError(
@@ -125,6 +130,14 @@ def set_aside(folder: Path) -> Path:
     for path in sorted(folder.glob(f"{FILE}*"), reverse=True):  # a log left without its database would be misread
         path.rename(aside / path.name)
     return aside
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def check_backup_target(target: Path) -> None:

@@ -24,9 +24,11 @@ class Readings(_Entry, tag=0):
     readings: list[tuple[float, float]]
     inputs: dict[str, list[float]] | None = None
     continued: bool = False  # more of the same message follows
-    ignored: Ignored = ""  # why these are not to be learned; their time is then the arrival, unless paused
+    ignored: Ignored = ""  # why these are not to be learned; their time is then the arrival, unless paused or ahead
     retained: bool = False
     released: bool = False  # these are the oldest `Held`
+    ahead_from: int | None = None  # their times are the device's, far ahead of our clock since this journal position
+    retaken: bool = False  # they were ahead, until our clock was put right
 
 
 class Held(_Entry, tag=1):
@@ -63,6 +65,13 @@ class Command(_Entry, tag=6):
     word: Word
 
 
+class Availability(_Entry, tag=7):
+    """The device's own word: why it counts as offline, or nothing. From then on, a first reading is awaited."""
+
+    output: str
+    offline: str
+
+
 class Silence(_Entry, tag=30):
     """No reading has come until now, though one could have, and an alarm is due."""
 
@@ -81,7 +90,9 @@ class Imported(_Entry, tag=20):
     past: bytes
 
 
-Entry: TypeAlias = Imported | Readings | Held | Input | Dropped | ReaderState | Repeat | Command | Silence | Compared
+Entry: TypeAlias = (
+    Imported | Readings | Held | Input | Dropped | ReaderState | Repeat | Command | Availability | Silence | Compared
+)
 
 
 def weight(entry: Entry) -> int:

@@ -7,7 +7,7 @@ settled: copied into a chunk of its own, beside its context. Tail rows that ever
 import sqlite3
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from msgspec import Struct, msgpack
@@ -15,8 +15,11 @@ from msgspec import Struct, msgpack
 from streamsde.store.context import Context
 from streamsde.store.database import Damaged, get_meta, seal, set_meta, transaction, unseal
 from streamsde.store.entries import Entry, weight
-from streamsde.store.tables import UNCLAIMED_INPUTS, UNCLAIMED_READINGS
+from streamsde.store.high_water import HighWater
+from streamsde.store.tables import STREAM_TABLES, UNCLAIMED_INPUTS, UNCLAIMED_READINGS
 from streamsde.store.unclaimed import Unclaimed
+
+LOST_ORIGIN = b'{"type":"lost"}'  # of a stream whose row was damaged
 
 _RECEIPTS_KEPT = 20_000  # more than a broker has in flight, and less than the 65,535 ids that it cycles through
 _UNCLAIMED_PER_TOPIC = 1024  # messages; a topic waits for so long only at the limit of streams
@@ -42,6 +45,7 @@ class _StreamRow(Struct, array_like=True):
     origin: bytes
     published: Published
     context: bytes
+    settled: int | None = None  # as in the column, which no checksum covers
 
 
 _encode = msgpack.Encoder().encode
@@ -49,9 +53,25 @@ _decode_commit = msgpack.Decoder(Commit).decode
 _decode_chunk = msgpack.Decoder(list[Entry]).decode
 
 
+def decode_commit(data: object) -> Commit:
+    return _decode_commit(unseal(data))
+
+
+def decode_stream_row(settled: int, data: object) -> _StreamRow:
+    row = msgpack.decode(unseal(data), type=_StreamRow)
+    if row.settled not in (None, settled):
+        raise Damaged("a stream's position has changed")
+    return row
+
+
+def count_commits(db: sqlite3.Connection) -> int:
+    """Since the folder was made. It is the number of the tail's last row."""
+    return int(max(get_meta(db, "commits", 0), db.execute("SELECT ifnull(max(id), 0) FROM tail").fetchone()[0]))
+
+
 def read_tail(db: sqlite3.Connection, after: int = 0) -> Iterator[tuple[int, Commit]]:
     for row, data in db.execute("SELECT id, data FROM tail WHERE id > ? ORDER BY id", (after,)):
-        yield row, _decode_commit(unseal(data))
+        yield row, decode_commit(data)
 
 
 def stored_origins(db: sqlite3.Connection) -> dict[str, bytes]:
@@ -67,13 +87,19 @@ def stored_origins(db: sqlite3.Connection) -> dict[str, bytes]:
 
 def read_chunk(db: sqlite3.Connection, stream: str, after: int) -> tuple[int, list[Entry] | None] | None:
     """The first chunk with entries past a position: where it ends, and those entries, or None if they are damaged."""
-    query = "SELECT position, data FROM chunks WHERE stream = ? AND position > ? ORDER BY position LIMIT 1"
+    query = """
+        SELECT listed.position, stored.stream, stored.position, stored.data FROM chunks AS listed
+        LEFT JOIN chunks AS stored ON stored.id = listed.id
+        WHERE listed.stream = ? AND listed.position > ? ORDER BY listed.position LIMIT 1"""
     if not (row := db.execute(query, (stream, after)).fetchone()):
         return None
+    end, *key, data = row
+    if key != [stream, end]:
+        raise Damaged("a part of the journal differs from its place in the index")
     try:
-        return row[0], _decode_chunk(unseal(row[1]))[after - row[0] :]
+        return end, _decode_chunk(unseal(data))[after - end :]
     except Damaged:
-        return row[0], None
+        return end, None
 
 
 class StreamLog:
@@ -95,8 +121,24 @@ class StreamLog:
         self._journal.pending.entries.append((self.name, self.appended, entry))
 
     def confirm(self, published: Published) -> None:
-        if published.position >= self.published.position:
+        if published.position >= self.published.position and self._journal.logs.get(self.name) is self:
             self.published = self._journal.pending.published[self.name] = published
+
+    def skip_lost_seqs(self, outputs: Iterable[str]) -> None:
+        """After damage, go on past any `seq` that consumers may have seen."""
+        floors, seqs = self._journal.seq_floors, self.published.seqs
+        floor = max(floors.get("", 0), floors.get(self.name, 0))
+        if behind := [output for output in outputs if seqs.get(output, 0) < floor]:
+            self.confirm(Published(self.published.position, seqs | dict.fromkeys(behind, floor)))
+
+    def entries_after(self, position: int) -> Iterator[Entry]:
+        """All that the journal still has, committed or not."""
+        while position < self.committed:
+            position, entries = self.after(position)
+            yield from entries
+        yield from [
+            entry for name, place, entry in self._journal.pending.entries if name == self.name and place > position
+        ]
 
     def after(self, position: int) -> tuple[int, list[Entry]]:
         """Some of the committed entries past a position, and where they end. They skip what is gone or damaged."""
@@ -127,14 +169,22 @@ class Journal:
         self._epoch: float = time.monotonic() - get_meta(db, "uptime", 0.0)
         self.unclaimed_readings = Unclaimed(db, UNCLAIMED_READINGS, _UNCLAIMED_PER_TOPIC)
         self.unclaimed_inputs = Unclaimed(db, UNCLAIMED_INPUTS, 1)
-        self._row = self.weight = 0
+        self.seq_floors: dict[str, int] = get_meta(db, "seq_floors", {})  # by stream, or "" for all; set by a salvage
+        self.high_water: HighWater | None = None
+        self.highest_seq = self.weight = 0
+        self._row = count_commits(db)
         for name, settled, data in db.execute("SELECT stream, settled, data FROM streams"):
-            log, row = self.log(name), msgpack.decode(unseal(data), type=_StreamRow)
+            log, row = self.log(name), decode_stream_row(settled, data)
             log.settled = log.committed = log.appended = settled
             log.origin, log.published = row.origin, row.published
             log.context.load(row.context)
+            self.highest_seq = max(self.highest_seq, *row.published.seqs.values(), 0)
+        previous = None
         for self._row, commit in read_tail(db):
+            if previous not in (None, self._row - 1) or self._gaps_before(commit):
+                raise Damaged("a commit is missing")
             self._recover(commit)
+            previous = self._row
 
     @property
     def uptime(self) -> float:
@@ -187,7 +237,10 @@ class Journal:
             unclaimed.written()
         self._row += 1
         self.pending = Commit()
-        return self._absorb(commit)
+        grown = self._absorb(commit)
+        if self.high_water and not self.db.in_transaction:
+            self.high_water.note(self._row, self.highest_seq)
+        return grown
 
     def _absorb(self, commit: Commit) -> list[StreamLog]:
         mark, grown = Mark(self._row, self.weight, self.uptime), {}
@@ -202,7 +255,14 @@ class Journal:
                 self.heavy.append(log)
         for name in (*grown, *commit.published, *commit.origins):
             self.unsettled.setdefault(name, mark)
+        for published in commit.published.values():
+            self.highest_seq = max(self.highest_seq, *published.seqs.values(), 0)
         return list(grown.values())
+
+    def _gaps_before(self, commit: Commit) -> dict[str, int]:
+        """The streams whose entries do not follow on, each with the position after which they begin."""
+        firsts = {name: position - 1 for name, position, _ in reversed(commit.entries)}
+        return {name: position for name, position in firsts.items() if position > self.log(name).committed}
 
     def _recover(self, commit: Commit) -> None:
         commit.entries = [item for item in commit.entries if item[1] > self.log(item[0]).committed]
@@ -242,11 +302,14 @@ class Journal:
                     chunk = (log.name, log.settled + start + len(entries), self.uptime, seal(_encode(entries)))
                     self.db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)", chunk)
                     self.size += chunk_size(log.name, len(chunk[3]))
-                row = seal(_encode(_StreamRow(log.origin, log.published, log.context.dump())))
-                self.db.execute("REPLACE INTO streams VALUES (?, ?, ?)", (log.name, log.committed, row))
+                self._write_row(log.name, log.origin, log)
         for log in logs:
             log.settled, log.recent, log.weight = log.committed, [], 0
             self.unsettled.pop(log.name, None)
+
+    def _write_row(self, name: str, origin: bytes, log: StreamLog) -> None:
+        row = seal(_encode(_StreamRow(origin, log.published, log.context.dump(), log.committed)))
+        self.db.execute("REPLACE INTO streams VALUES (?, ?, ?)", (name, log.committed, row))
 
     def _entries_per_chunk(self, log: StreamLog) -> int:
         return max(1, 2 * self.chunk_weight * len(log.recent) // max(log.weight, 1))
@@ -259,6 +322,85 @@ class Journal:
         with self.transaction():
             self.db.execute("DELETE FROM tail WHERE id < ?", (self.oldest().row,))
             set_meta(self.db, "receipts", self._receipts)
+            set_meta(self.db, "commits", self._row)
+
+    def settle_all(self) -> None:
+        """Leave each stream's rows complete in themselves."""
+        self.commit()
+        self.settle([self.logs[name] for name in self.unsettled])
+        self.trim()
+
+    def forget(self, streams: Collection[str]) -> None:
+        self.settle_all()
+        with self.transaction():
+            for name in streams:
+                lengths = self.db.execute("SELECT length(data) FROM chunks WHERE stream = ?", (name,))
+                self.size -= sum(chunk_size(name, length) for (length,) in lengths)
+                for table in STREAM_TABLES:
+                    self.db.execute(f"DELETE FROM {table.name} WHERE stream = ?", (name,))
+        for name in streams:
+            self.logs.pop(name, None)
+        self.heavy.clear()
+
+    def rename(self, renames: Collection[tuple[str, str, bytes]]) -> None:
+        """Takes each stream's old name, its new one, which must have no log, and its new origin."""
+        self.settle_all()
+        with self.transaction():
+            for old, new, origin in renames:
+                for table in STREAM_TABLES:
+                    self.db.execute(f"UPDATE OR IGNORE {table.name} SET stream = ? WHERE stream = ?", (new, old))
+                    self.db.execute(f"DELETE FROM {table.name} WHERE stream = ?", (old,))
+                self._write_row(new, origin, self.logs[old])
+        for old, new, origin in renames:
+            log = self.logs[new] = self.logs.pop(old)
+            log.name, log.origin = new, origin
+
+    def copy_from(self, other: "Journal", old: str, new: str, origin: bytes) -> None:
+        """Take a stream from another shard's journal, under a new name."""
+        theirs, log = other.logs[old], StreamLog(new, self)
+        log.origin, log.context, log.published = origin, theirs.context, theirs.published
+        log.settled, log.recent, log.weight = theirs.settled, theirs.recent, theirs.weight
+        log.committed = log.appended = theirs.committed
+        with self.transaction():
+            for table in STREAM_TABLES:
+                names = [name for name in table.column_names(self.db) if name not in ("id", "stream")]
+                query = f"SELECT ?, {', '.join(names)} FROM {table.name} WHERE stream = ? ORDER BY rowid"
+                table.insert(self.db, ["stream", *names], other.db.execute(query, (new, old)))
+            self.db.execute("UPDATE chunks SET uptime = ? WHERE stream = ?", (self.uptime, new))
+            lengths = self.db.execute("SELECT length(data) FROM chunks WHERE stream = ?", (new,))
+            self.size += sum(chunk_size(new, length) for (length,) in lengths)
+            self.settle([log])
+        self.logs[new] = log
+
+    def reconstruct(self, name: str, settled: int) -> None:
+        """For a salvage: make a stream's row again from its chunks. What they do not hold counts as published."""
+        log = self.log(name)
+        log.settled = log.committed = log.appended = settled
+        log.origin, log.published = LOST_ORIGIN, Published(settled)
+        for entry in log.entries_after(0):
+            log.context.apply(entry)
+        self.settle([log])
+
+    def take_over(self, commits: Iterable[Commit]) -> set[str]:
+        """For a salvage: settle the sound commits of a damaged tail. Gives the streams that have lost entries."""
+        bereft = set()
+
+        def skip_to(log: StreamLog, position: int) -> None:
+            self.settle([log])
+            log.settled = log.committed = log.appended = position
+            bereft.add(log.name)
+
+        for commit in commits:
+            for name, position in self._gaps_before(commit).items():
+                skip_to(self.logs[name], position)
+            self._recover(commit)
+        reached = dict(self.db.execute("SELECT stream, max(position) FROM snapshots GROUP BY stream"))
+        for name, log in self.logs.items():
+            if (position := max(log.published.position, reached.get(name, 0))) > log.committed:
+                skip_to(log, position)
+        self.settle(list(self.logs.values()))
+        self.trim()
+        return bereft
 
 
 def chunk_size(stream: str, length: int) -> int:

@@ -5,7 +5,6 @@ truth; after that `install` can be repeated until it gets through.
 """
 
 import heapq
-import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from streamsde.errors import StreamsdeError
-from streamsde.store.database import FILE, get_meta, set_meta
+from streamsde.store import high_water
+from streamsde.store.database import FILE, get_meta, set_meta, sync_folder
 from streamsde.store.journal import Journal, chunk_size
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.shards import COMMITTED, DRAFT, WHOLE, Shard, owner, shards_in
@@ -50,9 +50,9 @@ def build(state: Path, old: Mapping[Shard, sqlite3.Connection], new: Metas) -> t
                 set_meta(db, key, value)
             db.execute("COMMIT")
     _divide_reports(state, {shard: shard.folder(draft) for shard in new})
-    _sync(draft)
+    sync_folder(draft)
     draft.rename(state / COMMITTED)
-    _sync(state)
+    sync_folder(state)
     return moved, streams
 
 
@@ -102,22 +102,14 @@ def install(state: Path) -> None:
     """Put a committed move's folders in place of the old ones."""
     for shard, folder in outgoing(state).items():
         if shard == WHOLE:
-            for name in (f"{FILE}-wal", f"{FILE}-shm", "status", FILE):
+            for name in (f"{FILE}-wal", f"{FILE}-shm", "status", high_water.FILE, FILE):
                 (folder / name).unlink(missing_ok=True)
         else:
             for kept in folder.glob("*/"):  # models from before a reset, and damaged databases
                 shutil.copytree(kept, state / kept.name, dirs_exist_ok=True)
             shutil.rmtree(folder)
-    _sync(state)
+    sync_folder(state)
     for path in sorted((state / COMMITTED).iterdir()):
         path.replace(state / path.name)
-    _sync(state)
+    sync_folder(state)
     (state / COMMITTED).rmdir()
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

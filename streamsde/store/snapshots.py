@@ -8,7 +8,7 @@ import sqlite3
 from typing import Any
 
 from streamsde.store.codec import pack, unpack
-from streamsde.store.database import seal, unseal
+from streamsde.store.database import Damaged, seal, unseal
 
 _LENGTH = 4  # bytes that give the length of the first part
 
@@ -30,7 +30,11 @@ def save_snapshot(db: sqlite3.Connection, stream: str, position: int, packed: by
 
 def list_snapshots(db: sqlite3.Connection, stream: str) -> list[tuple[int, int]]:
     """Each one's row and position, the last written first."""
-    return sorted(db.execute("SELECT id, position FROM snapshots WHERE stream = ?", (stream,)), reverse=True)
+    listed = db.execute("SELECT id, position FROM snapshots WHERE stream = ?", (stream,)).fetchall()
+    for row, position in listed:
+        if db.execute("SELECT stream, position FROM snapshots WHERE id = ?", (row,)).fetchone() != (stream, position):
+            raise Damaged("a snapshot differs from its place in the index")
+    return sorted(listed, reverse=True)
 
 
 def load_snapshot(db: sqlite3.Connection, row: int) -> Any:

@@ -8,13 +8,14 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from support.bench import T0, exported, without_repeats
 from support.broker import Broker, free_port, wait_for
-from support.daemons import InThread, presence, replay, write_config
+from support.daemons import InThread, presence, relay, replay, write_config
+from support.other_brokers import ALL
 
 from streamsde.errors import StreamsdeError, UsageError
 
@@ -22,6 +23,12 @@ BARE = '[streams.tank]\ntopic = "tank"\n'
 TIMED = BARE + 'value = "v"\ntime = "t"\n'
 STATUS, PREDICTION = "streamsde/tank/status", "streamsde/tank/prediction"
 both_protocols = pytest.mark.parametrize("protocol", ['protocol = "5"', 'protocol = "3.1.1"'])
+
+
+@pytest.fixture(params=ALL)
+def broker(request, tmp_path):
+    with request.param(tmp_path) as running:
+        yield running
 
 
 def counts(client, received, topic=STATUS):
@@ -199,42 +206,6 @@ def test_predictions_go_to_a_second_broker_and_wait_for_it(broker, tmp_path):
             wait_for(lambda: not daemon.board.problem)
     assert daemon.board.counters["predictions"] == 2
     assert all("_daemon" in topic for topic in client.heard)
-
-
-@contextmanager
-def serving(handle):
-    """A port on loopback whose connections go to a coroutine."""
-    loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(asyncio.start_server(handle, "127.0.0.1", 0))
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
-    try:
-        yield server.sockets[0].getsockname()[1]
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        server.close()
-        for task in (tasks := asyncio.all_tasks(loop)):
-            task.cancel()
-        loop.run_until_complete(asyncio.wait([*tasks, loop.create_task(asyncio.sleep(0))]))
-        loop.close()
-
-
-def relay(port, up=lambda data: data, down=lambda data: data):
-    """Stands between the daemon and the broker, and passes on what the two functions make of the bytes."""
-
-    async def pump(reader, writer, change):
-        with suppress(OSError):
-            while data := await reader.read(65536):
-                writer.write(change(data))
-        writer.close()
-
-    async def handle(reader, writer):
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        with suppress(asyncio.CancelledError):
-            await asyncio.gather(pump(reader, far_writer, up), pump(far_reader, writer, down))
-
-    return serving(handle)
 
 
 @both_protocols

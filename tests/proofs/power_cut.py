@@ -53,6 +53,6 @@ def copy_at_each_sync(disk):
 
 def come_back(disk, state):
     for path in state.glob("*"):
-        path.unlink()
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     for path in disk.glob("*.db*"):
         shutil.copy(path, state)

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from streamsde.config.file import load_config
 from streamsde.daemon import run_daemon
@@ -119,3 +119,39 @@ def replay(file, *arguments):
     out = file.with_suffix(".jsonl")
     assert main(["replay", str(file), *map(str, arguments), "--out", str(out)]) == 0
     return [json.loads(line) for line in out.read_text().splitlines()]
+
+
+@contextmanager
+def serving(handle):
+    """A port on loopback whose connections go to a coroutine."""
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(asyncio.start_server(handle, "127.0.0.1", 0))
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield server.sockets[0].getsockname()[1]
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        server.close()
+        for task in (tasks := asyncio.all_tasks(loop)):
+            task.cancel()
+        loop.run_until_complete(asyncio.wait([*tasks, loop.create_task(asyncio.sleep(0))]))
+        loop.close()
+
+
+def relay(port, up=lambda data: data, down=lambda data: data):
+    """Stands between the daemon and the broker, and passes on what the two functions make of the bytes."""
+
+    async def pump(reader, writer, change):
+        with suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(change(data))
+        writer.close()
+
+    async def handle(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        with suppress(asyncio.CancelledError):
+            await asyncio.gather(pump(reader, far_writer, up), pump(far_reader, writer, down))
+
+    return serving(handle)

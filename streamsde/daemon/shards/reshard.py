@@ -113,5 +113,6 @@ def _meta(config: Config, old: Databases, shard: Shard, client_id: str) -> dict[
     prefix = f"{config.publish.prefix}/"
     return {
         "home_assistant": {key: entry for key, entry in ledger.items() if shard.owns(entry[0].removeprefix(prefix))},
+        "sources": {name: read for db in old.values() for name, read in get_meta(db, "sources", {}).items()},
         "subscriptions": sorted(each.pattern for each in subscriptions(config, shard)),
     } | ({} if config.broker.client_id else {"client": [client_id]})

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import cast
@@ -11,15 +12,19 @@ from msgspec import msgpack, structs
 from streamsde.config.streams import StreamConfig
 from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.inbox import Message
+from streamsde.daemon.streams.outages import Outage
 from streamsde.engine.messages import EARLIEST_TIME, LONGEST_LEAD, is_bad_time
 from streamsde.ingest.payload import Malformed, Payload
 from streamsde.ingest.reader import Reader, Reading
 from streamsde.ingest.source import Source
-from streamsde.store.entries import Dropped, Held, Ignored, Input, ReaderState, Readings
+from streamsde.store.entries import Availability, Dropped, Held, Ignored, Input, ReaderState, Readings
 from streamsde.store.journal import StreamLog
 
 PIECE = 128  # readings in an entry, so that a huge batch takes turns with other streams
 _MOST_HELD = 10_000  # entries
+_MOST_RETAKEN = 200_000  # entries
+_LONGEST_LAG = 5 * 365 * 86_400.0  # seconds; a machine with no clock of its own starts from its last stop or its making
+_SLACK = 60.0  # seconds by which a device's clock may lead ours
 
 Timed = list[tuple[float, float]]
 
@@ -32,6 +37,12 @@ class Signal:
         self.key = f"{'input' if is_input else 'output'} {name}"
         self.heard = False
         self.trouble: Payload | str = ""  # the last message, or its fault, if it gave no usable reading
+
+    @property
+    def offline(self) -> str:
+        """Why its device counts as offline, if it does."""
+        availability = self.reader.availability
+        return availability.offline if availability.topics else ""
 
     def why_silent(self) -> str:
         if isinstance(self.trouble, Payload):
@@ -52,6 +63,7 @@ class Intake:
         self._inputs = tuple(config.inputs)
         self._waits = {name: source.wait for name, source in config.inputs.items() if source.wait}
         self._began = 0.0  # a wait counts from when this run could first have heard the input
+        self.outages: dict[str, Outage] = {}  # by output, until they are accounted for
         for signal in self.signals:
             if state := self._context.readers.get(signal.key):
                 signal.reader.load(msgpack.decode(state))
@@ -65,6 +77,10 @@ class Intake:
                 if signal.is_input:
                     exact[signal.name] = readings
                 else:
+                    if outage := self.outages.get(signal.name):
+                        outage.note(message, readings)
+                    if ahead := self._context.ahead.get(signal.name):
+                        self._retake_if_followed(ahead, readings[0][0], message.arrival)
                     batches.append(self._entries(signal, readings, message, exact))
         if exact:
             self._take_inputs(exact, message)
@@ -92,6 +108,7 @@ class Intake:
         reader = signal.reader
         is_report = payload.topic not in reader.availability.topics or payload.topic in reader.topics
         signal.heard |= is_report
+        was_offline = signal.offline
         try:
             readings = reader.read(payload)
             if is_report:
@@ -105,6 +122,8 @@ class Intake:
         if reader.changed:
             reader.changed = False
             self._journal.append(ReaderState(payload.arrival, signal.key, msgpack.encode(reader.dump())))
+            if signal.offline != was_offline and not signal.is_input:
+                self._journal.append(Availability(payload.arrival, signal.name, signal.offline))
         return readings
 
     def _entries(
@@ -133,6 +152,9 @@ class Intake:
                 done += len(piece)
                 why: Ignored = ignored or ("paused" if paused else "")
                 entries.append(Readings(arrival, signal.name, piece, inputs, done < len(times), why, message.retained))
+                if ignored == "bad_time" and piece[0][0] > arrival and not paused:
+                    earlier = self._context.ahead.get(signal.name)
+                    entries[-1].ahead_from = earlier.ahead_from if earlier else self._journal.appended
         return entries
 
     def _is_latest(self, output: str, reading: Reading) -> bool:
@@ -155,8 +177,8 @@ class Intake:
                 signal.trouble = signal.reader.time_problem if math.isnan(time) else _impossible(time)
                 if not runs or runs[-1][0] != "bad_time":
                     log.warning("%s: bad time on %.200s: %s", self._journal.name, message.topic, signal.trouble)
-                time, fate = arrival, "bad_time"
-            if not runs or runs[-1][0] != fate:
+                time, fate = time if _may_be_our_clock(time, arrival) else arrival, "bad_time"
+            if not runs or runs[-1][0] != fate or (fate and (runs[-1][1][0][0] > arrival) != (time > arrival)):
                 runs.append((fate, []))
             runs[-1][1].append((time, value))
         return runs
@@ -186,9 +208,10 @@ class Intake:
 
     def _with_inputs(self, entry: Readings, released: bool = False) -> Readings:
         exact, inputs = entry.inputs or {}, {}
+        times = [time if entry.ahead_from is None else entry.arrival for time, _ in entry.readings]
         for name in self._inputs:
             known = self._context.inputs.get(name)
-            inputs[name] = exact.get(name) or [known.at(t).item() if known else math.nan for t, _ in entry.readings]
+            inputs[name] = exact.get(name) or [known.at(t).item() if known else math.nan for t in times]
         return structs.replace(entry, inputs=inputs or None, released=released)
 
     def release(self, now: float) -> None:
@@ -196,6 +219,41 @@ class Intake:
         held, self._began = self._context.held, self._began or now
         while held and (len(held) > _MOST_HELD or not self._must_wait(held[0], now)):
             self._journal.append(self._with_inputs(held[0], released=True))
+
+    def retake_ahead(self, now: float) -> None:
+        """Learn the readings whose times were far ahead of our clock, if it has caught up with them."""
+        for ahead in list(self._context.ahead.values()):
+            self._retake_if_followed(ahead, now + _SLACK, now)
+
+    def _retake_if_followed(self, ahead: Readings, time: float | None, now: float) -> None:
+        """If a sound time follows on from theirs, our clock was wrong. If it goes back, the device's was."""
+        if time is None or is_bad_time(time, now) or time < ahead.readings[-1][0] or self._context.held:
+            return
+        kept = deque[Readings](maxlen=_MOST_RETAKEN)
+        for entry in self._journal.entries_after(ahead.ahead_from or 0):
+            if type(entry) is Readings and entry.output == ahead.output and entry.ahead_from is not None:
+                kept.append(entry)
+        log.info(
+            "%s: the clock has been put right, so the readings that were ahead of it are learned", self._journal.name
+        )
+        for entry in kept or [ahead]:
+            self._journal.append(Readings(now, entry.output, entry.readings, entry.inputs, retaken=True))
+
+    def begin_outage(self, began: float, now: float, session_kept: bool) -> None:
+        """The daemon is back at the broker. An outage that was not yet over grows."""
+        for signal in self.signals:
+            if (open_outage := self.outages.get(signal.name)) and not open_outage.is_over:
+                open_outage.reconnected = now
+                open_outage.session_kept &= session_kept
+            elif not (signal.is_input or signal.offline) and (last := self._context.latest.get(signal.name)):
+                since = max(began, last.arrival)
+                self.outages[signal.name] = Outage(last.readings[-1][0], last.arrival, since, now, session_kept)
+
+    def take_outages(self) -> list[tuple[str, Outage]]:
+        """Those that are over are given for the last time."""
+        outages = list(self.outages.items())
+        self.outages = {output: outage for output, outage in outages if not outage.is_over}
+        return outages
 
     def resume_values(self, now: float) -> None:
         """The last word of a sensor that reports on change still holds, even if it came too late to be dated."""
@@ -224,6 +282,10 @@ def _singly(entries: list[Readings]) -> Iterator[Readings]:
             yield structs.replace(entry, readings=[reading], inputs=inputs, continued=continued)
 
 
+def _may_be_our_clock(time: float, arrival: float) -> bool:
+    return arrival < time < (math.inf if arrival < EARLIEST_TIME else arrival + _LONGEST_LAG)
+
+
 def _impossible(time: float) -> str:
-    where = "before the year 2000" if time < EARLIEST_TIME else "more than a day ahead"
+    where = "before the year 2000" if time < EARLIEST_TIME else "more than a day ahead of this machine's clock"
     return f"the timestamp {time:.0f} is {where}"

@@ -23,12 +23,16 @@ class Discovered(Struct, frozen=True, tag="found"):
     unit: str | None
 
 
+class Lost(Struct, frozen=True, tag="lost"):
+    """Damage has taken it. The first stream to be made with that name carries on from this one."""
+
+
 Origin: TypeAlias = Matched | Discovered
 
 
-def decode_origin(stored: bytes) -> Origin:
-    origin: Origin = json.decode(stored, type=Origin)
-    return origin
+def decode_origin(stored: bytes) -> Origin | None:
+    origin = json.decode(stored, type=Origin | Lost) if stored else None
+    return origin if isinstance(origin, Origin) else None
 
 
 def signal_key(source: Source) -> SignalKey:

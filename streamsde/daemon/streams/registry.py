@@ -18,7 +18,7 @@ from streamsde.ingest.discovery import distinct_name
 from streamsde.ingest.formats import find_format
 from streamsde.ingest.source import Source
 from streamsde.settings import from_table
-from streamsde.store.journal import Journal
+from streamsde.store.journal import LOST_ORIGIN, Journal
 from streamsde.store.shards import Shard
 
 LIMIT_KEYS = {Matched: "max_matches", Discovered: "max_streams"}  # under [discovery]
@@ -60,10 +60,9 @@ class StreamRegistry:
                 if self.shard.owns(name):
                     self._start(name, stream, None, before.get(name))
         for stored in sorted(self._journal.logs.values(), key=lambda stored: -stored.context.arrival):
-            if stored.origin and stored.name not in self.streams:
-                origin = decode_origin(stored.origin)
-                if (wanted := self._stream_for(origin)) and self.has_room(origin):
-                    self._start(stored.name, wanted, origin, before.get(stored.name))
+            origin = None if stored.name in self.streams else decode_origin(stored.origin)
+            if origin and (wanted := self._stream_for(origin)) and self.has_room(origin):
+                self._start(stored.name, wanted, origin, before.get(stored.name))
         for name, running in before.items():
             if self.streams.get(name) is not running:
                 running.retire()
@@ -87,20 +86,25 @@ class StreamRegistry:
         if (earlier := self._stored.get(encoded)) and earlier not in self.streams:
             name = earlier
         else:
-            while name in self._journal.logs or name in self.config.streams:
+            while self._is_taken(name):
                 name = distinct_name(name, encoded, [name])
         self._stored[encoded] = name
         log.info("new stream %s, from %.200s", name, config.topic or "several topics")
         return self._start(name, config, origin)
 
-    def retire(self, name: str) -> None:
-        """Stop a stream that the config does not name. Its stored data stays."""
-        stream = self.streams.pop(name)
-        stream.retire()
-        self._counts[type(self.origins.pop(name))] -= 1
-        for sensor in stream.config.sensors().values():
-            for topic in _topics(sensor):
-                self._sensors[topic].pop(signal_key(sensor), None)
+    def _is_taken(self, name: str) -> bool:
+        stored = self._journal.logs.get(name)
+        return name in self.config.streams or (stored is not None and stored.origin != LOST_ORIGIN)
+
+    def retire(self, *names: str) -> None:
+        """Stop some streams. Their stored data stays, and one that the config names is back at the next `configure`."""
+        for stream in filter(None, (self.streams.pop(name, None) for name in names)):
+            stream.retire()
+            if origin := self.origins.pop(stream.name, None):
+                self._counts[type(origin)] -= 1
+                for sensor in stream.config.sensors().values():
+                    for topic in _topics(sensor):
+                        self._sensors[topic].pop(signal_key(sensor), None)
         self._router.replace(self.streams.values())
         self._on_retire()
 

@@ -14,7 +14,7 @@ from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.daemon.logs import log
 from streamsde.engine.messages import Prediction
 from streamsde.errors import StreamsdeError
-from streamsde.store.entries import Command, Compared, Dropped, Entry, Imported, Readings, Repeat, Silence
+from streamsde.store.entries import Availability, Command, Compared, Dropped, Entry, Imported, Readings, Repeat, Silence
 from streamsde.store.history.compression import decompress
 from streamsde.store.history.rows import INPUT, Rows
 from streamsde.store.journal import Published
@@ -180,6 +180,10 @@ class Runner:
             for _ in entry.readings:
                 channel.count("bad_time" if entry.ignored == "bad_time" else "late")
             return
+        if entry.retaken:  # they were counted when they came
+            counted = min(len(entry.readings), channel.counts["bad_time"])
+            channel.counts["bad_time"] -= counted
+            channel.counts["received"] -= counted
         arrival, inputs = entry.arrival, _NO_INPUTS
         table = None
         if names := self.stream.inputs:
@@ -207,6 +211,8 @@ class Runner:
             elif type(entry) is Repeat and entry.output in self.channels:
                 prediction = self.channels[entry.output].repeat(entry.arrival)
                 return [prediction] if prediction else []
+            elif type(entry) is Availability and entry.output in self.channels:
+                self.channels[entry.output].note_availability(entry.arrival, entry.offline)
             elif type(entry) is Imported and entry.output in self.channels:
                 self._remember(entry.output, decompress(entry.past))
             elif type(entry) is Silence:

@@ -8,8 +8,10 @@ from streamsde.daemon.streams.findings import Findings
 from streamsde.daemon.streams.intake import Intake
 from streamsde.daemon.streams.runner import Runner
 from streamsde.engine.messages import channel_name
-from streamsde.store.entries import Repeat
+from streamsde.store.entries import Availability, Repeat
 from streamsde.store.journal import StreamLog
+
+_AWAITED_AFTER = 60.0  # seconds in which most sensors are heard, and so need no entry that says they are awaited
 
 
 class SnapshotPositions:
@@ -34,6 +36,7 @@ class RunningStream:
     def __init__(self, config: StreamConfig, log: StreamLog) -> None:
         self.name, self.config, self.log = log.name, config, log
         self.channels = {output: channel_name(log.name, output) for output in config.sensors()}
+        log.skip_lost_seqs(self.channels)
         self.intake = Intake(config, log)
         self.findings = Findings()
         self.snapshots = SnapshotPositions()
@@ -41,6 +44,7 @@ class RunningStream:
         self.failure = ""  # why it could not be
         self.in_thread = False  # its runner is at work in a thread, and must not be touched
         self.retired = False
+        self._listening_since = math.nan
 
     def start(self, runner: Runner) -> None:
         self.runner = runner
@@ -60,10 +64,28 @@ class RunningStream:
     def idle_runner(self) -> Runner | None:
         return None if self.in_thread else self.runner
 
+    def caught_up_runner(self) -> Runner | None:
+        """The runner, if it has taken every entry."""
+        runner = self.idle_runner()
+        return runner if runner and runner.position == self.log.appended and not runner.rebuilding else None
+
     def is_stale(self, now: float) -> bool:
         """Whether all its sensors are known to have gone silent."""
         runner = self.idle_runner()
         return bool(runner and all(each.status(now, {}).status == "stale" for each in runner.channels.values()))
+
+    def review_health(self, now: float) -> None:
+        """Journal what the engine lacks: that a sensor is never heard, or a device's word from before a reset."""
+        if math.isnan(self._listening_since):
+            self._listening_since = now
+        if not (runner := self.caught_up_runner()):
+            return
+        overdue = now - self._listening_since >= min(_AWAITED_AFTER, self.config.stale_after or math.inf)
+        for signal in self.intake.signals:
+            if not signal.is_input:
+                health = runner.channels[signal.name].health
+                if signal.offline != health.offline or (overdue and math.isnan(health.silent_since)):
+                    self.log.append(Availability(now, signal.name, signal.offline))
 
     def take_silence(self, now: float) -> None:
         """For sensors that report on change: journal that their values still hold."""

@@ -129,10 +129,8 @@ class Upkeep:
 
     def finish(self, seconds: float) -> None:
         """Leave each stream's rows complete in themselves, with as many fresh snapshots as there is time for."""
-        deadline, journal = time.monotonic() + seconds, self._journal
-        journal.commit()
-        journal.settle([journal.logs[name] for name in journal.unsettled])
-        journal.trim()
+        deadline = time.monotonic() + seconds
+        self._journal.settle_all()
         ranked = sorted(self._streams.values(), key=_debt, reverse=True)
         for start in range(0, len(ranked), 20):
             if time.monotonic() < deadline:

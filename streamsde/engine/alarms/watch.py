@@ -81,7 +81,7 @@ class Watch(SensorAlarms):
     def _stale_at(self) -> float:
         """After a pause, the sensor has its usual time again."""
         stale, resumed = self._health.stale_at(), self.facts.resumed
-        return stale + max(resumed - self._health.heard, 0.0) if stale < math.inf else math.inf
+        return stale + max(0.0, resumed - self._health.heard) if stale < math.inf else math.inf
 
     def device_time(self, now: float) -> float:
         silence = now - self._health.heard

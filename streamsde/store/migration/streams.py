@@ -47,11 +47,10 @@ def _facts(identity: State, old: State) -> State:
         "counts": old["counts"],
         "inputs": dict(zip(identity["inputs"], old["inputs"].tolist(), strict=True)),
         "concern": old["concern"],
-        "changed": line["changed"],
         "admission": last | {"usable": old["seq"], "gap": gap, "earlier_gap": gap},
         "repeats": last | {"time": line["clock"], "changed": line["time"], "gaps": line["gaps"], "pace": line["pace"]},
         "bad_runs": {},
-        "vitals": old["vitals"],
+        "health": old["vitals"] | {"stuck": {"value": line["value"], "since": line["changed"], "readings": 1}},
     }
 
 

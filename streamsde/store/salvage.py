@@ -1,0 +1,186 @@
+"""Checks a database when it is opened, and after damage keeps all in it that is sound.
+
+Chunks, snapshots and the history have checksums that their own readers check. What is mended here is what a daemon
+needs whole in order to start: the structure, the tail, the streams' rows and the small records beside them.
+"""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import DecodeError
+
+from streamsde.errors import StreamsdeError
+from streamsde.store.database import (
+    FILE,
+    Damaged,
+    connect_for_writing,
+    get_meta,
+    seal,
+    set_meta,
+    transaction,
+    unseal,
+)
+from streamsde.store.high_water import Mark, read_mark
+from streamsde.store.journal import (
+    Commit,
+    Journal,
+    chunk_size,
+    count_commits,
+    decode_commit,
+    decode_stream_row,
+)
+from streamsde.store.migration.folder import open_for_writing
+from streamsde.store.notices import Notice, Notices
+from streamsde.store.rebuild import finish_rebuild, is_sound, is_unreadable, rebuild
+from streamsde.store.snapshots import list_snapshots, salvage_snapshot
+from streamsde.store.status_file import read_report
+from streamsde.store.tables import META, STREAMS, TAIL, UNCLAIMED_INPUTS, UNCLAIMED_READINGS, Table
+
+_SEALED = {META: "value", UNCLAIMED_READINGS: "data", UNCLAIMED_INPUTS: "data"}
+_CHECKED_WHOLE = 64 << 20  # bytes; in a larger database, only the small tables are checked at a start
+_SEQ_STEP = 1_000_000  # more predictions than a daemon makes ahead of the broker's confirmations
+_NAMED = 10  # streams in one notice
+_WITHOUT_A_ROW = """
+    SELECT stream, max(position) FROM chunks WHERE stream NOT IN (SELECT stream FROM streams) GROUP BY stream"""
+
+
+def open_checked(folder: Path) -> sqlite3.Connection:
+    """The database of a locked folder. Raises `Damaged` for what reading its rows would not show."""
+    finish_rebuild(folder)
+    small = not (folder / FILE).exists() or (folder / FILE).stat().st_size <= _CHECKED_WHOLE
+    if not _has_sound_structure(folder, None if small else (*_SEALED, TAIL, STREAMS)):
+        raise Damaged("its structure is broken")
+    db = open_for_writing(folder)
+    try:
+        if count_commits(db) < read_mark(folder).commits:
+            raise Damaged("its latest commits are missing")
+        if db.execute(f"SELECT 1 FROM ({_WITHOUT_A_ROW})").fetchone():
+            raise Damaged("a stream's row is missing")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def salvage(folder: Path) -> str:
+    """Mend the database of a locked folder. Gives what was lost, in words."""
+    mark, general = read_mark(folder), []
+    if not _has_sound_structure(folder):
+        general.append(f"what could be read was copied, and the damaged file is in {rebuild(folder).name}")
+    with closing(connect_for_writing(folder)) as db, transaction(db):
+        general += _drop_damaged_records(db, mark)
+        lost_commits, commits, hinted = _take_tail(db, mark)
+        unknown = _drop_damaged_streams(db)
+        journal = Journal(db)
+        journal.size = sum(chunk_size(*row) for row in db.execute("SELECT stream, length(data) FROM chunks"))
+        for name, settled in unknown.items():
+            journal.reconstruct(name, settled)
+        gaps = journal.take_over(commits)
+        lost = dict.fromkeys(
+            unknown, "its record in the database was damaged; it goes on from its snapshot and journal"
+        )
+        for name in hinted & journal.logs.keys() | gaps:
+            lost[name] = "some of its latest readings were in a damaged part of the database, and are lost"
+        lost |= dict.fromkeys(_vanished(folder, journal), "all that was stored of it was damaged; it starts afresh")
+        if lost_commits:
+            general.append(f"the readings in {lost_commits:,} of the latest commits are lost")
+        uncertain = [name for name in lost if name not in unknown or not _snapshot_is_current(journal, name)]
+        _skip_seqs(db, max(mark.seq, journal.highest_seq), [""] if lost_commits or not journal.logs else uncertain)
+        return _tell(db, journal.uptime, general, lost)
+
+
+def _has_sound_structure(folder: Path, tables: tuple[Table, ...] | None = None) -> bool:
+    try:
+        with closing(connect_for_writing(folder)) as db:
+            return is_sound(db, tables)
+    except Exception as error:
+        if not is_unreadable(error):
+            raise
+        return False
+
+
+def _is_intact(sealed: object) -> bool:
+    with suppress(Damaged):
+        return unseal(sealed) is not None
+    return False
+
+
+def _drop_damaged(db: sqlite3.Connection, table: Table, column: str) -> int:
+    rows = db.execute(f"SELECT rowid, {column} FROM {table.name}").fetchall()
+    damaged = [(row,) for row, data in rows if not _is_intact(data)]
+    db.executemany(f"DELETE FROM {table.name} WHERE rowid = ?", damaged)
+    return len(damaged)
+
+
+def _drop_damaged_records(db: sqlite3.Connection, mark: Mark) -> list[str]:
+    _, readings, inputs = (_drop_damaged(db, table, column) for table, column in _SEALED.items())
+    if mark.client and not get_meta(db, "client"):
+        set_meta(db, "client", mark.client)
+    if get_meta(db, "uptime") is None:
+        set_meta(db, "uptime", db.execute("SELECT ifnull(max(uptime), 0.0) FROM chunks").fetchone()[0])
+    return [f"{readings + inputs} messages that waited for their streams are lost"] if readings + inputs else []
+
+
+def _take_tail(db: sqlite3.Connection, mark: Mark) -> tuple[int, list[Commit], set[str]]:
+    """Empty it. Gives the number of commits lost, the sound ones, and the streams that the others seem to name."""
+    commits, hinted = [], set[str]()
+    rows = db.execute("SELECT id, data FROM tail ORDER BY id").fetchall()
+    for _, data in rows:
+        if _is_intact(data):
+            commits.append(decode_commit(data))
+        elif isinstance(data, bytes):
+            with suppress(DecodeError, ValueError):
+                hinted.update(name for name, *_ in decode_commit(seal(data[:-4])).entries)
+    last = max(count_commits(db), mark.commits)
+    first = rows[0][0] if rows else get_meta(db, "commits", 0) + 1
+    db.execute("DELETE FROM tail")
+    set_meta(db, "commits", last)
+    return max(last + 1 - first, len(rows)) - len(commits), commits, hinted
+
+
+def _drop_damaged_streams(db: sqlite3.Connection) -> dict[str, int]:
+    """Gives the streams that have no sound row, each with the position that its chunks reach."""
+    unknown = {}
+    for name, settled, data in db.execute("SELECT stream, settled, data FROM streams").fetchall():
+        try:
+            decode_stream_row(settled, data)
+        except Damaged:
+            db.execute("DELETE FROM streams WHERE stream = ?", (name,))
+            unknown[name] = max((position for _, position in list_snapshots(db, name)), default=0)
+    return unknown | dict(db.execute(_WITHOUT_A_ROW))
+
+
+def _vanished(folder: Path, journal: Journal) -> set[str]:
+    with suppress(StreamsdeError):
+        heard = (status.stream for status in read_report(folder).streams if status.counts["received"])
+        return {name.partition("/")[0] for name in heard} - journal.logs.keys()
+    return set()
+
+
+def _snapshot_is_current(journal: Journal, name: str) -> bool:
+    """Then the stream's `seq` is known from it."""
+    with suppress(Damaged, IndexError):
+        row, position = list_snapshots(journal.db, name)[0]
+        return position == journal.logs[name].committed and bool(salvage_snapshot(journal.db, row))
+    return False
+
+
+def _skip_seqs(db: sqlite3.Connection, highest: int, streams: list[str]) -> None:
+    """Move them past any `seq` that may have been published. An empty name stands for all streams."""
+    floors: dict[str, Any] = get_meta(db, "seq_floors", {})
+    floor = (max(highest, *floors.values(), 0) // _SEQ_STEP + 2) * _SEQ_STEP
+    set_meta(db, "seq_floors", floors | dict.fromkeys(streams, floor))
+
+
+def _tell(db: sqlite3.Connection, uptime: float, general: list[str], lost: dict[str, str]) -> str:
+    notices, names = Notices(db), sorted(lost)
+    if names:
+        general.append(f"this concerns {', '.join(names[:_NAMED])}{' and others' * (len(names) > _NAMED)}")
+    summary = "; ".join(["the database was damaged", *(general or ["no reading is lost"])])
+    notices.add(Notice("", "damage", summary, uptime))
+    for name, text in lost.items():
+        notices.add(Notice(name, "damage", text, uptime))
+    notices.save()
+    return summary
