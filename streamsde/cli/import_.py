@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from streamsde.config.file import Config
     from streamsde.daemon.importing.plan import Plan
 
+_ADVICE = "; say where a series goes with --map SERIES=STREAM, or with --stream NAME and --value COL"
 _MOST_LISTED = 20  # series that are left out
 
 
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     _say([f"Times were read as {'; '.join(recorded.spellings)}."] * bool(recorded.spellings))
     _say([*recorded.remarks, *(f"streamsde: {failure}" for failure in recorded.failures)], sys.stderr)
     if not plan.streams:
-        raise UsageError("nothing was imported; say where a series goes with --stream NAME or --map SERIES=STREAM")
+        raise UsageError(f"nothing was imported{_ADVICE if any(each.is_dated for each in plan.left) else ''}")
     if arguments.dry_run:
         return int(bool(recorded.failures))
     if sys.stdin.isatty() and sys.stdout.isatty() and not arguments.yes and not _confirmed():

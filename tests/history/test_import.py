@@ -1,6 +1,7 @@
 """`streamsde import`, and a stream's `history`."""
 
 import math
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ from support.bench import T0
 from streamsde.cli import main
 from streamsde.daemon.importing import storing
 from streamsde.engine.past import OLDER, RECENT
+from streamsde.store import move
+from streamsde.store.migration.folder import open_for_writing
+from streamsde.store.shards import DRAFT, WHOLE, all_shards
 
 LEVEL = '[defaults]\nvalue = "v"\ntime = "t"\nmodel.kind = "level"\n'
 TANK = LEVEL + '[streams.tank]\ntopic = "tank"\n'
@@ -97,7 +101,20 @@ async def test_a_wildcard_s_stream_takes_what_was_imported_under_a_guess_at_its_
     assert (await bench.predictions("tank_tank-02"))[0]["expected"] == pytest.approx(20, abs=0.1)
     assert (await bench.predictions("tank_tank-03"))[0]["expected"] is None
     assert len(export("tank_tank-02")) == 302
-    assert "Stored 0 new" in run(WILD, "import", tmp_path / "logs")
+    write(tmp_path / "logs" / "Tank 3.csv", 300, 30.0)
+    assert "Stored 300 new readings; 600 were" in run(WILD, "import", tmp_path / "logs")
+    assert len(export("tank_tank-03")) == 302
+
+
+def test_the_history_moves_with_its_stream_between_shards(bench, run, export, tmp_path):
+    run(TANK, "import", write(tmp_path / "tank.csv", 5000))
+    before = export("tank"), export("tank", "--every", "1d")
+    (bench.state / DRAFT).mkdir()
+    with closing(open_for_writing(bench.state)) as db:
+        move.build(bench.state, {WHOLE: db}, {shard: {} for shard in all_shards(3)})
+    move.install(bench.state)
+    assert (export("tank"), export("tank", "--every", "1d")) == before
+    assert "Stored 0 new" in run(TANK, "import", tmp_path / "tank.csv")
 
 
 def test_units_zones_inputs_and_error_codes(run, export, tmp_path):

@@ -45,6 +45,11 @@ CASES = {
         },
         {},
     ),
+    "though its key is the export's column": (
+        'streams.room = { topic = "room", value = "state" }',
+        {"ha.csv": long("sensor.room_battery")},
+        {},
+    ),
     "two that fit alike": ('streams.room.topic = "room"', {"ha.csv": long("sensor.room_temp", "sensor.room_rh")}, {}),
     "a unit says which": (
         'streams.room = { topic = "room", unit = "°C" }',

@@ -1,12 +1,12 @@
 """The streams that an import may fill: those of the config, those that topics have made, and those that they will."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from streamsde.config.file import Config
 from streamsde.config.streams import StreamConfig
-from streamsde.daemon.importing.names import SeriesNames, phrase, telling
+from streamsde.daemon.importing.names import SeriesNames, device_of, phrase, telling
 from streamsde.daemon.importing.plan import Destination
 from streamsde.daemon.importing.recorded import RecordedSeries
 from streamsde.daemon.streams.origins import Matched, Origin, decode_origin
@@ -36,18 +36,23 @@ def origins_in(state: Path) -> Iterator[tuple[str, Origin]]:
                 yield from ((name, decode_origin(origin)) for name, origin in stored_origins(db).items())
 
 
-def future_destinations(config: Config, series: Iterable[RecordedSeries], freely: bool) -> dict[str, Destination]:
+def future_destinations(
+    config: Config, series: Iterable[RecordedSeries], known: Mapping[str, Destination], freely: bool
+) -> dict[str, Destination]:
     """The streams that wildcards will make for these series' sensors, as far as their names tell.
 
     A series of an export must name the stream's table or its topic, unless it may be guessed `freely`.
     """
     templates, found = Templates(config), {}
+    taken = {template: {device_of(template, name) for name in known} for template in templates.streams}
     for names in map(SeriesNames, series):
         stated = [origin for label in names.series.labels.values() for origin in templates.matches(label)]
         guessed = (_guess(name, stream, names, freely) for name, stream in templates.streams.items())
         for origin in stated or filter(None, guessed):
-            if stream := templates.stream_for(origin):
-                name = stream_name(origin.template, *origin.captured)
+            name = stream_name(origin.template, *origin.captured)
+            if device_of(origin.template, name) not in taken[origin.template] and (
+                stream := templates.stream_for(origin)
+            ):
                 found[name] = Destination(stream, origin.captured, is_guess=True)
     return found
 

@@ -52,11 +52,10 @@ def _holds(whole: Phrase, part: Phrase) -> bool:
     return any(not re.fullmatch(r"\d+|\w", "".join(whole[end : end + 1])) for end in ends)
 
 
-def same_device(template: str, one: str, other: str) -> bool:
-    """Whether two names of a wildcard's streams differ only in spelling, as `tank_7` and `tank_tank07` do."""
-    common = phrase(template)
-    first, second = ([word for word in phrase(name) if word not in common] for name in (one, other))
-    return first == second and phrase(one)[: len(common)] == common
+def device_of(template: str, stream: str) -> Phrase | None:
+    """What tells one of a wildcard's streams from the others. It is the same for `tank_7` and `tank_tank07`."""
+    common, words = phrase(template), phrase(stream)
+    return tuple(word for word in words if word not in common) if words[: len(common)] == common else None
 
 
 class SeriesNames:
@@ -124,7 +123,8 @@ class SignalNames:
         """`is_streams_own` says that the user gave the file for this stream."""
         if self.source.recorded_as:
             return Fit(2, 0, 0, True) if names.is_called(self.source.recorded_as) else None
-        exact = any(each in names.own for each in (*self._own, *([] if self.signal else [self._name])))
+        own = [each for each in names.own if not (names.series.labels and _FILLERS.issuperset(each))]
+        exact = any(each in own for each in (*self._own, *([] if self.signal else [self._name])))
         if is_streams_own and names.series.alone and not self.signal:
             return Fit(2, 0, 0, exact)
         if not exact and self._measures_another(names.quantities):
@@ -136,10 +136,10 @@ class SignalNames:
         if device or (self._name in names.own and not self.signal):
             return Fit(1, device + bool(self.signal), -unexplained - len(names.file_words - self._words), exact)
         if is_streams_own:
-            fits = not (names.series.labels and unexplained)
+            fits = exact or not (names.series.labels and unexplained)
         else:
             fits = exact and not (unexplained or self._has_siblings or names.names_another_than(self.stream))
-        return Fit(0, bool(self.signal), -unexplained, exact) if fits else None
+        return Fit(0, bool(self.signal), -bool(unexplained), exact) if fits else None
 
     def _measures_another(self, quantities: set[str]) -> bool:
         if (quantities & _SECONDARY) - self.quantities:

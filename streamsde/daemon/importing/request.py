@@ -64,7 +64,7 @@ def plan_by_name(
     plan = make_plan(series, known, told=told)
     for freely in (False, True):
         if plan.left and not (freely and plan.streams):
-            future = future_destinations(config, plan.left, freely)
+            future = future_destinations(config, plan.left, known, freely)
             plan = make_plan(series, future | dict(known), told=told) if future else plan
     if not plan.streams and len(known) == len(config.streams) == 1 and len({each.file for each in series}) == 1:
         ((name, _),) = known.items()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from streamsde.daemon.importing.names import same_device
+from streamsde.daemon.importing.names import device_of
 from streamsde.daemon.logs import log
 from streamsde.daemon.streams.origins import Matched, decode_origin
 from streamsde.daemon.streams.running import RunningStream
@@ -37,7 +37,8 @@ class Imports:
     def _claim(self, stream: RunningStream, origin: Matched) -> None:
         """Before its topic is heard, a wildcard's stream has only a guess at its name."""
         unclaimed = (name for name in waiting_streams(self._db) if name not in self._journal.logs)
-        guesses = [name for name in unclaimed if same_device(origin.template, name, stream.name)]
+        device = device_of(origin.template, stream.name)
+        guesses = [name for name in unclaimed if device and device_of(origin.template, name) == device]
         with suppress(sqlite3.IntegrityError, sqlite3.OperationalError):  # it has an import of its own, or no room
             if len(guesses) == 1 and not waiting_pasts(self._db, stream.name):
                 rename_import(self._db, guesses[0], stream.name)
