@@ -119,7 +119,7 @@ def test_the_history_moves_with_its_stream_between_shards(bench, run, export, tm
 
 def test_units_zones_inputs_and_error_codes(run, export, tmp_path):
     toml = TANK + 'unit = "°C"\ntimezone = "Asia/Tokyo"\ninputs.pump = {}\n'
-    rows = "2025-01-01 09:00,39.2,", "2025-01-01 09:01,41,1", "2025-01-01 09:02,185,", "2099-01-01 09:00,41,0"
+    rows = "2025-01-01 09:00,39.2,", "2025-01-01 09:01,41,1", "2025-01-01 09:02,-196.6,", "2099-01-01 09:00,41,0"
     (tmp_path / "x.csv").write_text("\n".join(["time,Temp (°F),pump", *rows]), encoding="utf-8")
     assert "1 readings from the future" in run(toml, "import", tmp_path / "x.csv", "--stream", "tank")
     assert export("tank")[1:3] == [["1735689600.0", "4.0", "nan"], ["1735689660.0", "5.0", "1.0"]]

@@ -17,7 +17,6 @@ from streamsde.config.descriptions import describe_sensors
 from streamsde.daemon.importing.past import past_between, past_of
 from streamsde.daemon.importing.plan import StreamImport
 from streamsde.daemon.importing.recorded import RecordedSeries
-from streamsde.engine.bad_runs import ERROR_CODES
 from streamsde.engine.messages import channel_name
 from streamsde.errors import StreamsdeError
 from streamsde.ingest.units import conversion_for
@@ -26,7 +25,7 @@ from streamsde.store.history import History, Mark, Rows
 from streamsde.store.history.imports import finish_import, note_import, unlearned_span
 from streamsde.store.history.rows import INPUT, between, joined, length, select
 from streamsde.store.history.tiers import near
-from streamsde.store.history.unarchived import marks_of
+from streamsde.store.history.unarchived import SURE_ERROR_CODES, marks_of
 from streamsde.store.history.writing import editing, stored_bytes
 from streamsde.store.lock import is_locked
 from streamsde.store.migration.folder import open_for_writing
@@ -76,7 +75,7 @@ def _converted(series: RecordedSeries, unit: str | None) -> Rows:
 
 def _error_codes(values: Vector) -> NDArray[np.bool_]:
     """No model has judged these readings, so such a value counts as a failure only far beyond all the others."""
-    codes = np.isin(values, list(ERROR_CODES))
+    codes = np.isin(values, SURE_ERROR_CODES)
     if codes.all() or not codes.any():
         return np.zeros(len(values), bool)
     lowest, highest = values[~codes].min(), values[~codes].max()

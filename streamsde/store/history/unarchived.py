@@ -19,6 +19,7 @@ from streamsde.store.history.rows import INPUT, Mark, Rows
 from streamsde.store.journal import read_chunk, read_tail
 
 _MARKS = {"": Mark.NONE, "late": Mark.LATE, "bad_time": Mark.BAD_TIME, "paused": Mark.PAUSED}
+SURE_ERROR_CODES = sorted(ERROR_CODES - {85, 185, 999})  # those three may be true peaks, which must never be hidden
 _LATEST_DATE = 1e11  # a reading from beyond the calendar stands at its arrival
 
 _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(Readings).decode
@@ -53,7 +54,7 @@ def as_rows(entries: list[Readings], description: Description, outliers: list[fl
         time[absurd] = np.repeat([entry.arrival for entry in entries], counts)[absurd]
     marks = marks_of(value, description)
     distrusted = (marks == Mark.NONE) & np.isin(time, outliers)
-    marks[distrusted] = np.where(np.isin(value[distrusted], list(ERROR_CODES)), Mark.ERROR_CODE, Mark.OUTLIER)
+    marks[distrusted] = np.where(np.isin(value[distrusted], SURE_ERROR_CODES), Mark.ERROR_CODE, Mark.OUTLIER)
     rows = {"time": time, "value": value, "mark": np.maximum(marks, ignored)}
     for name in dict.fromkeys(chain.from_iterable(entry.inputs or () for entry in entries)):
         columns = ((entry.inputs or {}).get(name) or [math.nan] * len(entry.readings) for entry in entries)
