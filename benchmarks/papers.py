@@ -1,8 +1,8 @@
-"""One-step errors on the GP-drift paper's two benchmarks, through `streamsde fit` and `streamsde replay`.
+"""One-step and simulation errors of the GP-drift examples, through `streamsde fit` and `streamsde replay`.
 
 Usage: python benchmarks/papers.py DATA_FOLDER
 
-docs/gp-drift.md says where the records come from. Each is a CSV file with the columns t, u and y.
+docs/gp-drift.md says where the records come from. Each is a CSV file with a time, an input and an output.
 """
 
 import argparse
@@ -11,9 +11,13 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
+
+from streamsde import Forecaster
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 BOUC_WEN = ("boucwen_multisine", "boucwen_sinesweep")
@@ -21,6 +25,12 @@ EXPERIMENTS = [  # examples, training record, test records, samples left out
     (("boucwen", "boucwen-paper"), "boucwen_train_clean", BOUC_WEN, 50),
     (("boucwen", "boucwen-paper"), "boucwen_train", BOUC_WEN, 50),
     (("tanks", "tanks-paper"), "tanks_train", ("tanks_test",), 1),
+]
+SIMULATIONS = [  # example, training record, test record; without one, the record is cut in half
+    ("tanks", "tanks_train", "tanks_test"),
+    ("boucwen", "boucwen_train", "boucwen_multisine"),
+    ("silverbox", "silverbox", None),
+    ("emps", "emps", None),
 ]
 ORDERS = range(1, 21)
 
@@ -46,6 +56,31 @@ def gp_drift(example, train, tests, skip):
             error = rms([each["value"] - each["expected"] for each in messages])
             coverage = np.mean([each["expected_lo"] <= each["value"] <= each["expected_hi"] for each in messages])
             yield f"`{example}.toml`", test, error, f"{coverage:.1%}", skip, f"{seconds:.1f}"
+
+
+def simulation(example, train, test):
+    with tempfile.TemporaryDirectory() as folder:
+        config, model, out = ("-c", EXAMPLES / f"{example}.toml"), Path(folder, "fitted.model"), Path(folder, "out")
+        if test is None:
+            header, *rows = train.read_text().splitlines(keepends=True)
+            train, test = Path(folder, "first.csv"), Path(folder, "second.csv")
+            train.write_text("".join([header, *rows[: len(rows) // 2]]))
+            test.write_text("".join([header, *rows[len(rows) // 2 :]]))
+        streamsde("fit", train, *config, "--out", model)
+        streamsde("replay", test, *config, "--from", model, "--simulate", "--out", out)
+        rows = [json.loads(line) for line in out.read_text().splitlines()]
+    values, means, lows, highs = (np.array([row[key] for row in rows]) for key in ("value", "mean", "lo", "hi"))
+    return f"{rms(values - means):.3g} | {values.std():.3g} | {np.mean((lows <= values) & (values <= highs)):.1%}"
+
+
+def warm_fit(example, train):
+    """The CPU seconds of a fit in a process that has loaded its code."""
+    (stream,) = tomllib.loads((EXAMPLES / f"{example}.toml").read_text())["streams"].values()
+    times, inputs, values = np.loadtxt(train, delimiter=",", skiprows=1).T
+    Forecaster(stream["model"]).fit(times[:100], values[:100], {"u": inputs[:100]})
+    start = time.process_time()
+    Forecaster(stream["model"]).fit(times, values, {"u": inputs})
+    return time.process_time() - start
 
 
 def regressors(path, order):
@@ -80,6 +115,11 @@ def main():
                 print(
                     f"| {trained_on} | {model} | {test.stem} | {error:.3g} | {' | '.join(map(str, rest))} |", flush=True
                 )
+    print("\n| Model | Simulation RMSE | Sd of the readings | In the 95% band |\n|---|---|---|---|")
+    for example, train, test in SIMULATIONS:
+        scores = simulation(example, data / f"{train}.csv", test and data / f"{test}.csv")
+        print(f"| `{example}.toml` | {scores} |", flush=True)
+    print(f"\nA warm fit of `boucwen.toml`: {warm_fit('boucwen', data / 'boucwen_train_clean.csv'):.1f} CPU s")
 
 
 if __name__ == "__main__":

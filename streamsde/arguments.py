@@ -69,7 +69,9 @@ def as_column(what: str, values: Any, length: int) -> Vector:
 
 def as_seconds(times: Any) -> Vector:
     """Seconds from numbers, durations, dates or ISO texts. A date without a zone is taken as UTC."""
-    stamps = np.asarray(getattr(times, "values", times))  # pandas keeps zoned times as UTC there
+    if getattr(getattr(times, "dtype", None), "tz", None):  # a pandas column, which then gives UTC
+        times = times.to_numpy(f"datetime64[{times.dtype.unit}]")
+    stamps = np.asarray(times)
     if stamps.ndim != 1:
         raise UsageError("times must be a flat sequence")
     if stamps.dtype.kind in "OU":

@@ -1,5 +1,6 @@
 """The Python interface: the daemon's engine, without the daemon."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -17,11 +18,14 @@ from streamsde.engine.channel import Channel
 from streamsde.engine.messages import Prediction, Status
 from streamsde.engine.options import Options
 from streamsde.engine.plans import Outlook, Plan, Planner
+from streamsde.engine.plans.simulation import simulate
+from streamsde.engine.records import predictions_for
+from streamsde.engine.scorecard import Scorecard
 from streamsde.engine.stream import Stream
 from streamsde.errors import UsageError
 from streamsde.estimators.contract import Model
 from streamsde.estimators.registry import model_from_table
-from streamsde.predictions import Predictions
+from streamsde.predictions import Predictions, Scores
 from streamsde.record import Record
 from streamsde.settings import from_table, suggest
 from streamsde.store.model_file import load_model, save_model
@@ -119,9 +123,8 @@ class Forecaster:
         readings, levels = as_column("values", values, len(seconds)), self._levels(inputs, len(seconds))
         if len(levels):
             self._inputs = levels[-1].copy()
-        return Predictions.collect(
-            map(channel.update, seconds.tolist(), readings.tolist(), levels), seconds, channel.options
-        )
+        predictions = map(channel.update, seconds.tolist(), readings.tolist(), levels)
+        return replace(Predictions.collect(predictions, seconds, channel.options), index=times)
 
     def _levels(self, inputs: Mapping[str, ArrayLike] | None, length: int) -> Matrix:
         levels = np.tile(self._inputs, (length, 1))
@@ -154,18 +157,39 @@ class Forecaster:
         self._adopt(fitted.stream)
         return fitted.parameters
 
+    def score(
+        self,
+        times: ArrayLike,
+        values: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        output: str | None = None,
+        frozen: bool = False,
+        simulation: bool = False,
+    ) -> Scores:
+        """As `streamsde replay`, with `--frozen` or `--simulate`: a copy takes the record as a new run."""
+        record, scored = self._record(times, values, inputs), self._channel(output)
+        self.stream.finish_rebuilds()
+        stream, place = copy.deepcopy(self.stream), self.stream.channels.index(scored)
+        if simulation:
+            return Scores([simulate(stream, record)[place].accuracy])
+        stream.restart()
+        if frozen:
+            stream.freeze()
+        card = Scorecard(scored.options)
+        card.add([prediction for _, column, prediction in predictions_for(record, stream) if column == place])
+        return Scores(card.accuracies())
+
     def dynamics(self, output: str | None = None) -> "Dynamics":
         """What a GP-drift model has learned so far: its drift, equilibria and time constants."""
         from streamsde.estimators.gp.dynamics import Dynamics
-        from streamsde.fit.marginal import marginalise
+        from streamsde.fit.marginal import marginalise_for
 
         stream = self.stream
         if not any(channel.learner.known for channel in stream.channels):
             raise UsageError("nothing has been learned yet; call fit or update first")
         channel = stream.channels[0] if self._shares_states else self._channel(output)
         dynamics = Dynamics(channel.estimator, stream.inputs)
-        if self._shares_states:
-            marginalise(dynamics.filter, channel.estimator.shared.model, model_from_table(stream.requested))  # type: ignore[attr-defined, arg-type]
+        marginalise_for(stream, dynamics.filter)
         return dynamics
 
     def smooth(

@@ -50,7 +50,8 @@ def plot_drift(
     state, against = state or dynamics.states[-1], against or dynamics.states[0]
     for name in {state, against} - set(dynamics.states):
         raise UsageError(f"{name!r} is not a state; the states are {', '.join(dynamics.states)}")
-    ax, places = _axes(ax), np.linspace(*dynamics.ranges[against], _POINTS)
+    low, high = dynamics.ranges[against]
+    ax, places = _axes(ax), np.linspace(low, high, _POINTS)
     mean, sd = dynamics.drift({**(at or {}), against: places})[state]
     label = ", ".join(f"{name} = {value:g}" for name, value in (at or {}).items()) or "drift"
     _draw_band(ax, places, mean, mean - Z_95 * sd, mean + Z_95 * sd, label)

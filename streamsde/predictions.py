@@ -1,20 +1,23 @@
-"""Many prediction messages, as arrays."""
+"""Many prediction messages as arrays, and their scores."""
 
 import math
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 from numpy.typing import NDArray
 
 from streamsde.arrays import Vector
-from streamsde.engine.messages import Prediction
+from streamsde.engine.messages import Accuracy, Prediction
 from streamsde.engine.options import Options
 from streamsde.engine.postprocessor import horizon_plan
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NUMBERS = ("value", "expected", "expected_sd", "expected_lo", "expected_hi", "estimate", "estimate_sd", "rate")
 
@@ -55,6 +58,7 @@ class Predictions:
     rate: Vector
     forecast: list[Forecasts]
     thresholds: dict[str, Crossings]
+    index: Any = field(default=None, repr=False)  # the times as the caller gave them
 
     @classmethod
     def collect(cls, predictions: Iterable[Prediction | None], times: Vector, options: Options) -> Self:
@@ -72,7 +76,7 @@ class Predictions:
             if not prediction.forecast:
                 row += [math.nan] * 6 * horizons
             for crossing in prediction.thresholds.values():
-                row += [math.nan if field is None else field for field in astuple(crossing)]
+                row += [math.nan if each is None else each for each in astuple(crossing)]
             flat.fromlist(row)
         own, *parts = np.split(np.frombuffer(flat).reshape(-1, sum(widths)).T, np.cumsum(widths)[:-1])
         return cls(
@@ -93,6 +97,22 @@ class Predictions:
     def columns(self) -> dict[str, NDArray[Any]]:
         """Flat columns, as for `pandas.DataFrame`: `expected`, `forecast_0_mean`, `overflow_eta` and so on."""
         groups = {f"forecast_{place}": each for place, each in enumerate(self.forecast)} | self.thresholds
-        return {f.name: getattr(self, f.name) for f in fields(self)[:-2]} | {
+        return {name: getattr(self, name) for name in ("time", "seq", "status", "outlier", *_NUMBERS)} | {
             f"{prefix}_{name}": column for prefix, group in groups.items() for name, column in vars(group).items()
         }
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The columns, indexed by the times as they were given."""
+        import pandas as pd
+
+        table = pd.DataFrame(self.columns(), pd.Index(self.time if self.index is None else self.index, name="time"))
+        return table.drop(columns="time")
+
+
+class Scores(list[Accuracy]):
+    """A record's scorecard: the next reading, as a horizon of zero, and then each horizon; or else one simulation."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(map(asdict, self)).set_index("horizon")

@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from streamsde.arrays import Cube, Matrix, Vector
+from streamsde.engine.records import predictions_for
 from streamsde.engine.stream import Stream
 from streamsde.errors import StreamsdeError
 from streamsde.estimators.contract import Z_95, Setup
@@ -118,11 +119,9 @@ def _parameters(space: Space, mode: Vector, sds: Vector) -> list[Parameter]:
 def _learn(record: Record, stream: Stream, progress: Progress) -> Cube:
     """Gives the mean and sd that were predicted for each reading that was learned, by row and sensor."""
     predicted = np.full((*record.values.shape, 2), math.nan)
-    for row, time in enumerate(record.time.tolist()):
-        for column, value in enumerate(record.values[row].tolist()):
-            prediction = stream.channels[column].update(time, value, record.inputs[row])
-            if prediction and not prediction.outlier:
-                predicted[row, column] = prediction.expected, prediction.expected_sd
+    for row, column, prediction in predictions_for(record, stream):
+        if not prediction.outlier:
+            predicted[row, column] = prediction.expected, prediction.expected_sd
         if row % 1000 == 0:
             progress("learning", row / len(record.time))
     return predicted

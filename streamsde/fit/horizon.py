@@ -74,7 +74,8 @@ def aim(
             simulated.append(np.full(run.values.shape, math.nan))
             opening = max(min(SIMULATION_START, len(run.time) // 4), 2 * n)
             _simulate(simulator, run.time, run.values, run.inputs, opening, horizon, simulated[-1])
-        return np.nan_to_num((np.concatenate(simulated) - readings) / spans).clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+        shares: Matrix = np.nan_to_num((np.concatenate(simulated) - readings) / spans)
+        return shares.clip(-_LARGEST_ERROR, _LARGEST_ERROR)
 
     def refined(point: Vector, horizon: float) -> Vector:
         scale = np.sqrt(_CORRELATED * np.mean(errors(point, horizon) ** 2, axis=0)) + 1e-300

@@ -11,11 +11,14 @@ from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
 from streamsde.arrays import Matrix, Vector
+from streamsde.engine.stream import Stream
 from streamsde.estimators.blas import one_blas_thread
 from streamsde.estimators.gp.assembly import weight_name
 from streamsde.estimators.gp.basis import basis_variances
+from streamsde.estimators.gp.described import DescribedEstimator
 from streamsde.estimators.gp.filter import Filter
 from streamsde.estimators.gp.settings import Description, Term
+from streamsde.estimators.registry import model_from_table
 from streamsde.fit.hyperparameters import WIDTHS
 
 _DRAWS = 2048  # of the hyperparameters, from their prior
@@ -23,6 +26,12 @@ _DRAWS = 2048  # of the hyperparameters, from their prior
 # expects, which the many readings in the middle cannot show. So the evidence counts only to this power.
 TEMPERING = 0.25
 _WORK = 2e8  # multiplications at most, so a large basis gets fewer draws
+
+
+def marginalise_for(stream: Stream, filter: Filter) -> None:
+    """`filter` is a copy of the stream's. A self-tuning model adapts its prior itself, and is left as it is."""
+    if isinstance(estimator := stream.channels[0].estimator, DescribedEstimator):
+        marginalise(filter, estimator.shared.model, cast(Description, model_from_table(stream.requested)))
 
 
 def marginalise(filter: Filter, model: Description, requested: Description) -> None:

@@ -74,6 +74,21 @@ def test_a_plugins_band_is_calibrated_at_any_level(claimed, level):
     assert outlook.hi - outlook.mean == pytest.approx(half_width, rel=0.25)
 
 
+@pytest.mark.parametrize("model", ["auto", BLOCK], ids=["auto", "described"])
+def test_thresholds_get_their_times_under_the_plan(model):
+    forecaster, power = heated(model, thresholds={"cool": {"below": 30}, "hot": {"above": 60}})
+    future = block(np.r_[power, np.zeros(100)])[-101:]
+    truth = np.interp(-30, -future, INTERVAL * np.arange(101))
+    for times in ([1000], np.arange(1, 1001)):
+        cool, hot = forecaster.forecast(times, {"heater": 0}).thresholds.values()
+        assert cool.probability > 0.99
+        assert cool.eta == pytest.approx(truth, rel=0.03)
+        assert 0.85 * truth < cool.eta_lo < truth < cool.eta_hi < 1.15 * truth
+        assert (hot.probability, hot.eta) == (pytest.approx(0, abs=0.01), None)
+    assert forecaster.forecast([1000], {"heater": 1}).thresholds["cool"].eta is None
+    assert forecaster.forecast([truth / 2], {"heater": 0}).thresholds["cool"].probability < 0.01
+
+
 def test_the_readings_to_come_meet_each_change_and_stay_few():
     plan = Plan(np.array([50.0, 60, 104.5, 3e7]), np.array([[1.0], [1], [np.nan], [2]]))
     times = future_readings(plan, 0.0, 1.0, 1e9)

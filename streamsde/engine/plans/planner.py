@@ -8,6 +8,7 @@ import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.engine.channel import Channel
+from streamsde.engine.crossing import crossings_from_bands
 from streamsde.engine.messages import Crossing
 from streamsde.engine.plans.backtest import LEADS, band_factors
 from streamsde.engine.plans.schedule import Plan, future_readings
@@ -62,9 +63,8 @@ class Planner:
         # Before the next reading, the forecast runs from the last one.
         present = bands[0] + (postprocessor.value - bands[0, 0]) * np.array([1, 0, 1, 1])
         grid, bands = np.r_[postprocessor.time, grid], np.vstack([present, bands])
-        mean, sd, lo, hi = (np.interp(times, grid, column) for column in bands.T)
-        mean, lo, hi = self._as_read(np.array([mean, lo, hi]), mean)
-        return Outlook(times, mean, sd, lo, hi, level, self._crossings(grid, bands, times.max(initial=grid[0]), level))
+        mean, sd, lo, hi = self._published(times, grid, bands)
+        return Outlook(times, mean, sd, lo, hi, level, self._crossings(grid, bands, times.item(-1), level))
 
     def sample(self, times: Vector, plan: Plan, paths: int, rng: np.random.Generator) -> Matrix:
         """The model's own possible futures, one to a row. Each time gets the nearest of the readings to come."""
@@ -101,6 +101,12 @@ class Planner:
         found: Vector = np.exp(np.interp(np.log(leads.clip(1)), np.log(LEADS[: len(factors)]), np.log(factors)))
         return found
 
+    def _published(self, times: Vector, grid: Vector, bands: Matrix) -> Matrix:
+        """Rows of mean, sd, low and high at some times."""
+        mean, sd, lo, hi = (np.interp(times, grid, column) for column in bands.T)
+        mean, lo, hi = self._as_read(np.array([mean, lo, hi]), mean)
+        return np.array([mean, sd, lo, hi])
+
     def _as_read(self, values: Matrix, centres: Vector | Matrix) -> Matrix:
         """From the estimator's values to the sensor's. A direction's band goes round with its centre."""
         postprocessor = self.channel.learner.tracker.postprocessor
@@ -110,4 +116,11 @@ class Planner:
         return read
 
     def _crossings(self, grid: Vector, bands: Matrix, end: float, level: float) -> dict[str, Crossing]:
-        return {}
+        """Within the forecast up to `end`. The grid and the bands start at the last reading."""
+        thresholds, postprocessor = self.channel.options.thresholds, self.channel.learner.tracker.postprocessor
+        if not (thresholds and end > grid[0]):
+            return {}
+        times = np.r_[grid[1:][grid[1:] < end], end]
+        present, noise = postprocessor.value - postprocessor.unwrapper.offset, max(postprocessor.noise, 0.0)
+        table = self._published(times, grid, bands).T.copy()
+        return crossings_from_bands(thresholds, present, times - grid[0], table, level, noise)

@@ -1,6 +1,7 @@
 """Scores a model as a simulator: it sees a record's first readings, and then only the inputs."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,14 @@ from streamsde.estimators.plans import SIMULATION_START
 from streamsde.record import Record
 
 
-def simulate(stream: Stream, record: Record, after: int | None = None) -> list[tuple[Outlook, Vector, Accuracy]]:
-    """For each sensor: the forecasts of the rows from `after` on, the readings there, and the score.
+class Simulated(NamedTuple):
+    outlook: Outlook
+    values: Vector  # the readings at its times
+    accuracy: Accuracy
+
+
+def simulate(stream: Stream, record: Record, after: int | None = None) -> list[Simulated]:
+    """Each sensor's forecasts of the rows from `after` on.
 
     The stream is restarted and frozen. Rows whose time is missing or out of order are left out.
     """
@@ -38,5 +45,5 @@ def simulate(stream: Stream, record: Record, after: int | None = None) -> list[t
         errors, naive = (values - outlook.mean)[scored], values[scored] - channel.past.values[channel.past.size - 1]
         hits = np.sum((outlook.lo <= values) & (values <= outlook.hi))
         sums = map(float, (len(errors), hits, np.abs(errors).sum(), errors @ errors, naive @ naive))
-        results.append((outlook, values, Accuracy.from_sums(times.item(-1) - channel.time, *sums)))
+        results.append(Simulated(outlook, values, Accuracy.from_sums(times.item(-1) - channel.time, *sums)))
     return results

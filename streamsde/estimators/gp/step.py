@@ -34,7 +34,7 @@ class Step(Scratch):
         start = 1.0 if i == k == source else 0.0
         middle = self.halfway[i, source] * self.halfway[k, source]
         end = self.propagator[i, source] * self.propagator[k, source]
-        return (start + 4 * middle + end) * self.duration / 6
+        return float(start + 4 * middle + end) * self.duration / 6
 
     @kernel
     def integrate_noise(self, diffusion: Vector) -> None:

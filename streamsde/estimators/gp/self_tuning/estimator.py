@@ -49,7 +49,9 @@ class SelfTuningEstimator:
             return np.tile([self.tuned.last_value, 0.0, self.tuned.last_value, self.tuned.last_value], (len(times), 1))
         tuned, units = copy.deepcopy(self.tuned), self.units()
         bands = forecasting.forecast_plan(tuned.filter, times, units.scale_inputs(inputs), level, tuned.limit_reach)
-        return units.reading_unit * bands + units.reading_origin * np.array([1.0, 0.0, 1.0, 1.0])
+        bands *= units.reading_unit
+        bands[:, [0, 2, 3]] += units.reading_origin
+        return bands
 
     def sample_plan(self, times: Vector, inputs: Matrix, paths: int, rng: np.random.Generator) -> Matrix:
         if not self._has_state:
