@@ -12,6 +12,11 @@ Verdict: TypeAlias = Fate | Literal["", "set_back", "set_forward"]
 LARGEST = 1e100  # of a reading or an input, so that squares and their sums stay finite
 FEW = 12  # readings; a wrong clock that lasts no longer is a glitch
 
+# What probes give when they fail or start up: a DS18B20's −127 and 85 (also in °F), loggers' nines, full registers.
+ERROR_CODES = frozenset({-127, 85, -196.6, 185, -99, -99.9, -999, -999.9, -9999, 999, 999.9, 9999, 3276.7, -3276.8}) | {
+    327.67, -327.68, 655.35, 6553.5, 32767, -32768, 65535, 4294967295,
+}  # fmt: skip
+
 _LEAP = 4.0  # a gap this many times the last two is a pause, or a wrong timestamp
 _ABSURD_LEAP = 300 * 86_400.0  # seconds
 _LEAST_CLOCK_ERROR = 600.0  # seconds, where nothing else tells a wrong clock from readings out of order

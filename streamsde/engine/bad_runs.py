@@ -6,12 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from streamsde.engine.admission import ERROR_CODES
 from streamsde.engine.past import RECENT, Past
-
-# What probes give when they fail or start up: a DS18B20's −127 and 85 (also in °F), loggers' nines, full registers.
-ERROR_CODES = frozenset({-127, 85, -196.6, 185, -99, -99.9, -999, -999.9, -9999, 999, 999.9, 9999, 3276.7, -3276.8}) | {
-    327.67, -327.68, 655.35, 6553.5, 32767, -32768, 65535, 4294967295,
-}  # fmt: skip
 
 _CONTEXT = 512  # readings that tell how the sensor usually moves
 _SLOPE = 40  # readings that tell where it was heading

@@ -9,9 +9,9 @@ import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State
-from streamsde.engine.admission import FEW, LARGEST, Admission
+from streamsde.engine.admission import ERROR_CODES, FEW, LARGEST, Admission
 from streamsde.engine.alarms.watch import Watch
-from streamsde.engine.bad_runs import ERROR_CODES, BadRuns
+from streamsde.engine.bad_runs import BadRuns
 from streamsde.engine.crossing import Foresight
 from streamsde.engine.health import WARM, Problem, SensorHealth, oddities, progress
 from streamsde.engine.learner import Learner

@@ -12,6 +12,7 @@ from streamsde.daemon.importing import storing
 from streamsde.engine.past import OLDER, RECENT
 from streamsde.store import move
 from streamsde.store.migration.folder import open_for_writing
+from streamsde.store.salvage import salvage
 from streamsde.store.shards import DRAFT, WHOLE, all_shards
 
 LEVEL = '[defaults]\nvalue = "v"\ntime = "t"\nmodel.kind = "level"\n'
@@ -115,6 +116,21 @@ def test_the_history_moves_with_its_stream_between_shards(bench, run, export, tm
     move.install(bench.state)
     assert (export("tank"), export("tank", "--every", "1d")) == before
     assert "Stored 0 new" in run(TANK, "import", tmp_path / "tank.csv")
+
+
+async def test_forget_removes_a_history_and_salvage_keeps_one(bench, run, export, tmp_path):
+    toml = TANK + '[streams.room]\ntopic = "room"'
+    run(toml, "import", write(tmp_path / "tank.csv", 5000), write(tmp_path / "room.csv", 9))
+    run(toml, "forget", "room")
+    assert "nothing is stored" in run(toml, "export", "room", code=2)
+    feed(bench.start(TANK), 9)
+    await bench.stop()
+    before = export("tank")
+    with closing(open_for_writing(bench.state)) as db:
+        db.execute("UPDATE streams SET data = x'00'")
+    salvage(bench.state)
+    feed(bench.start(), 1)
+    assert export("tank")[:-1] == before
 
 
 def test_units_zones_inputs_and_error_codes(run, export, tmp_path):

@@ -147,6 +147,9 @@ def test_past_its_size_the_history_loses_detail_but_no_peak_and_takes_nothing_tw
             assert series.outline(T0, T0 + 7200).width == width
             assert series.summaries(60)["count"].sum() == len(times)
             assert series.gaps() == pytest.approx(times[None, 19_999:20_001], abs=width)
+    db.execute("UPDATE history_streams SET data = x'00'")
+    with history.open("tank") as series:
+        assert series.outline(T0, T0 + 7200).rows["count"].sum() > 200
     with history.open("small") as series:
         assert len(series.readings()["time"]) == 9000
     query = "SELECT total(length(data)) FROM history_blocks WHERE tier <= 60"

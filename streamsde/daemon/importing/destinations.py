@@ -33,7 +33,8 @@ def origins_in(state: Path) -> Iterator[tuple[str, Origin]]:
     for folder in folders_to_read(state).values():
         if (folder / FILE).exists():
             with open_for_reading(folder) as db:
-                yield from ((name, decode_origin(origin)) for name, origin in stored_origins(db).items())
+                stored = stored_origins(db)
+            yield from ((name, origin) for name, data in stored.items() if (origin := decode_origin(data)))
 
 
 def future_destinations(

@@ -31,7 +31,7 @@ from streamsde.store.lock import is_locked
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.shards import folder_of
 
-_BATCH = 32_768  # readings in a transaction, for which a running daemon waits: about 10 ms
+_BATCH = 16_384  # readings in a transaction, for which a running daemon waits: about 5 ms
 _LONGEST_PAUSE = 0.025  # seconds between transactions
 _CLOCK_SLACK = 60.0  # seconds by which a recorded time may lie ahead of this machine's clock
 _LONGEST_DELAY = 5.0  # seconds between two records of one reading, as by Home Assistant and by the daemon
@@ -148,6 +148,8 @@ def _writing(folder: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(address, timeout=60.0, isolation_level=None, uri=True)) as db:
             if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
                 raise StreamsdeError(f"the daemon in {folder} is of another release, or still starting; try again")
+            db.execute("PRAGMA synchronous = NORMAL")  # so that no transaction holds a daemon up for the disk
             yield db
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)")  # which syncs the log
     except sqlite3.Error as error:
         raise StreamsdeError(f"cannot write to {folder / FILE}: {error}; importing again stores the rest") from error

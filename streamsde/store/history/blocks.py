@@ -64,7 +64,7 @@ class Blocks:
             if len(self._loaded) >= _CACHED:
                 self._loaded.clear()
             query = f"SELECT first, data FROM history_blocks WHERE {_KEY} AND last = ?"
-            first, data = self._db.execute(query, (*self._key, last)).fetchone()
+            first, data = self._db.execute(query, (*self._key, last)).fetchone() or (last, None)
             try:
                 self._loaded[last] = with_means(decompress(unseal(data)))
             except Damaged:
@@ -95,7 +95,7 @@ class Blocks:
     def remove(self, *lasts: float) -> None:
         for last in lasts:
             where, key = f"FROM history_blocks WHERE {_KEY} AND last = ?", (*self._key, last)
-            self.growth -= self._db.execute(f"SELECT length(data) {where}", key).fetchone()[0]
+            self.growth -= int(self._db.execute(f"SELECT total(length(data)) {where}", key).fetchone()[0])
             self._db.execute(f"DELETE {where}", key)
             self._loaded.pop(last, None)
 
@@ -107,6 +107,6 @@ class Blocks:
             summarized = int(block[SUMMARIZED].max()) if SUMMARIZED in block else 0
             data = seal(compress(with_totals(block)))
             row = (*self._key, time.item(start), last, summarized, data)
-            self._db.execute("INSERT INTO history_blocks VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            self._db.execute("REPLACE INTO history_blocks VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             self.growth += len(data)
             start = end

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from msgspec import Struct, field, msgpack
 
 from streamsde.store.database import Damaged, seal, unseal
+from streamsde.store.history.blocks import READING_TIER
 from streamsde.store.history.rows import Rows, dated
+from streamsde.store.history.summaries import HOUR, MINUTE
 
 
 class Limit(Struct, frozen=True):
@@ -56,8 +58,23 @@ def read_catalog(db: sqlite3.Connection, stream: str) -> Catalog:
             return msgpack.decode(unseal(row[0]), type=Catalog)
         except Damaged:
             pass
-    query = "SELECT output, min(first), max(last) FROM history_blocks WHERE stream = ? AND tier >= 0 GROUP BY output"
-    return Catalog(sensors={output: Sensor(first=a, last=b) for output, a, b in db.execute(query, (stream,))})
+    query = "SELECT output, tier, min(first), max(last) FROM history_blocks WHERE stream = ? GROUP BY output, tier"
+    spans: dict[str, dict[int, tuple[float, float]]] = {}
+    for output, tier, first, last in db.execute(query, (stream,)):
+        spans.setdefault(output, {})[tier] = first, last
+    return Catalog(sensors={output: _sensor_with(tiers) for output, tiers in spans.items()})
+
+
+def _sensor_with(spans: dict[int, tuple[float, float]]) -> Sensor:
+    """A tier that begins later than the hours do has lost its oldest blocks to the size limit."""
+    first, last = spans.get(READING_TIER, (math.inf, -math.inf))
+    oldest = spans.get(HOUR, (math.inf,))[0]
+    sensor = Sensor(first=first, last=last)
+    if oldest + HOUR <= first < math.inf:
+        sensor.first, sensor.readings_from = oldest, first // MINUTE * MINUTE
+        if oldest + HOUR <= (minutes := min(spans.get(MINUTE, (first,))[0], first)):
+            sensor.minutes_from = minutes // HOUR * HOUR
+    return sensor
 
 
 def write_catalog(db: sqlite3.Connection, stream: str, catalog: Catalog, detail: int, minutes: int) -> None:

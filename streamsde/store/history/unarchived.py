@@ -11,8 +11,7 @@ import numpy as np
 from msgspec import msgpack
 
 from streamsde.arrays import Vector
-from streamsde.engine.admission import Admission
-from streamsde.engine.bad_runs import ERROR_CODES
+from streamsde.engine.admission import ERROR_CODES, Admission
 from streamsde.store.entries import Entry, Readings
 from streamsde.store.history.catalog import Description
 from streamsde.store.history.rows import INPUT, Mark, Rows
@@ -94,7 +93,7 @@ class Tail:
 
     def _follow(self, db: sqlite3.Connection) -> None:
         if self._latest != db.execute("SELECT id, data FROM tail WHERE id = ?", self._latest[:1]).fetchone():
-            self._latest, self._readings = (0, b""), {}  # rows are numbered afresh once the tail has been empty
+            self._latest, self._readings = (0, b""), {}  # all that was read has been settled, or the folder is another
         for row, commit in read_tail(db, after=self._latest[0]):
             for stream, position, entry in commit.entries:
                 if type(entry) is Readings:
