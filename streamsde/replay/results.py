@@ -94,21 +94,20 @@ def _scorecard(scores: Scores, expected: Accuracy) -> Iterator[str]:
 
 def _crossings(stream: str, threshold: ThresholdScore) -> Iterator[str]:
     crossed = {0: "never crossed", 1: "crossed once"}.get(threshold.count, f"crossed {threshold.count:,} times")
-    times = {0: "", 1: "; once"}.get(threshold.withdrawn, f"; {threshold.withdrawn:,} times")
-    yield f"\n{stream}, {threshold.name}: {crossed}{times and f'{times} a time was given and then withdrawn'}."
+    withdrawn = f"; times given and then withdrawn: {threshold.withdrawn:,}" if threshold.withdrawn else ""
+    yield f"\n{stream}, {threshold.name}: {crossed}{withdrawn}."
     rows = [["crossing", "foreseen", "with half left, said", "typically off by", "within bounds"]]
     for each in threshold.crossings[:_MOST_LISTED]:
         if not each.notice:
             rows.append([each.when, "no", "-", "-", "-"])
             continue
         said = f"{format_duration(each.halfway)} for {format_duration(each.notice / 2)}"
-        rows.append(
-            [each.when, f"{format_duration(each.notice)} ahead", said, f"{each.factor - 1:.0%}", f"{each.held:.0%}"]
-        )
+        shares = f"{each.factor - 1:.0%}", f"{each.held:.0%}"
+        rows.append([each.when, f"{format_duration(each.notice)} ahead", said, *shares])
     if threshold.crossings:
         yield from _aligned(rows)
     if threshold.count > _MOST_LISTED:
-        yield f"  These are the first {_MOST_LISTED}; --json gives up to {len(threshold.crossings)}."
+        yield f"  These are the first {_MOST_LISTED}; --json gives {len(threshold.crossings)}."
 
 
 def _figure(number: float, style: str = ".4g") -> str:

@@ -14,7 +14,7 @@ from streamsde.engine.postprocessor import Postprocessor
 from streamsde.engine.tracker import Tracker
 from streamsde.revision import source_revision
 
-_CLOSING = 0.15  # of the time to a limit, after which the run is reviewed
+_CLOSING = 0.2  # of the time to a limit, after which the run is reviewed
 _UNSEEN = 0.1  # the chance that is given to a crossing in a time of which the past says nothing
 
 
@@ -55,7 +55,7 @@ class Foresight(Struct):
         return review, needed and self.far.is_due(postprocessor.time, estimate, postprocessor.noise)
 
     def _review(self, past: Past, postprocessor: Postprocessor) -> None:
-        run, outlook = self.run, self.run.review(past, is_direction=bool(postprocessor.unwrapper.turn))
+        outlook = self.run.review(past, is_direction=bool(postprocessor.unwrapper.turn))
         if self.limits:
             recent = slice(max(past.size - RECENT, len(past.counts)), past.size)
             self.far.recent_variance = float(past.values[recent].var())
@@ -64,14 +64,15 @@ class Foresight(Struct):
                     limit.gaps.recall(past.times[recent], limit.margin_of(past.values[recent]))
                 if outlook:
                     limit.on_run.follow_paths(outlook.ahead, limit.margin_of(outlook.paths))
-                    if limit.margin_of(past.values[recent][-1:]) > 0:
-                        run.due = min(run.due, run.time + _CLOSING * limit.on_run.time_of(0.25))
+                    soon = limit.on_run.time_of(0.25)
+                    if soon < math.inf and limit.margin_of(past.values[recent][-1:]) > 0:
+                        self.run.review_within(_CLOSING * soon)
         self.edits = past.edits
 
     @kernel
     def _publish(self, postprocessor: Postprocessor, past: Past, estimate: float, rate: float) -> float:
         run, time, interval = self.run, postprocessor.time, postprocessor.interval
-        elapsed, span = time - run.time, time - past.times[0] if past.size else 0.0
+        elapsed, span = time - run.schedule.time, time - past.times[0] if past.size else 0.0
         for limit in self.limits:
             answer = limit.answer
             passed = limit.sign * (limit.limit - estimate) <= 0
@@ -104,7 +105,7 @@ class Foresight(Struct):
                 )
             chance = 1 - (1 - chance) * limit.gaps.survival(time, horizon, memory)
         if run.credence:
-            chance += run.credence * (limit.run_share(time - run.time, horizon) - chance)
+            chance += run.credence * (limit.run_share(time - run.schedule.time, horizon) - chance)
         return chance + (1 - chance) * _UNSEEN * max(1 - span / horizon, 0.0) if horizon > 0 else math.nan
 
     @kernel
@@ -118,7 +119,7 @@ class Foresight(Struct):
 
     def restart(self) -> None:
         """The next reading may be anywhere, at any time."""
-        self.run.credence, self.run.time, self.far.rows = 0.0, math.nan, 0
+        self.run.credence, self.run.schedule.time, self.far.rows = 0.0, math.nan, 0
         for limit in self.limits:
             limit.gaps.since = math.nan
 

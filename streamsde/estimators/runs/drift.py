@@ -15,7 +15,7 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.runs import draws
 from streamsde.estimators.runs.means import Means
-from streamsde.estimators.runs.shapes import AHEAD, Shapes, all_shapes
+from streamsde.estimators.runs.shapes import AHEAD, LOG_STEP, Shapes, all_shapes
 
 MEANS = 16  # that a run is summed up in
 
@@ -93,7 +93,7 @@ def _log_posterior(log_evidence: Matrix, shapes: Shapes) -> Matrix:
 def _at_pace(travel: Matrix, log_paces: Matrix) -> Matrix:
     """Each row's travel, had it gone faster or slower. The times are geometric, so a factor on them is a shift."""
     steps = travel.shape[1]
-    place = np.clip(np.arange(steps) + _ON_TIME * log_paces / np.log(AHEAD[2] / AHEAD[1]), 0, steps - 1.001)
+    place = np.clip(np.arange(steps) + _ON_TIME * log_paces / LOG_STEP, 0, steps - 1.001)
     place[:, 0] = 0
     column, rows = place.astype(int), np.arange(len(travel))[:, None]
     earlier = travel[rows, column]

@@ -101,3 +101,10 @@ def usual_duration(earlier: list[EarlierRun], times: Vector, run: Run) -> float:
     duration = median(times.item(each.last) - times.item(each.first) for each in earlier)
     outlasted = times.item(-1) - times.item(run.start) > 1.05 * duration
     return np.inf if outlasted and run.travel > 1.02 * max(each.travel for each in earlier) else duration
+
+
+def novelty(levels: Vector, start: int) -> float:
+    """The rise from `start` to now, over the largest one in as many entries before that."""
+    span, before = len(levels) - 1 - start, levels[: start + 1]
+    largest = (before[span:] - before[:-span] if 0 < span < start else before - np.minimum.accumulate(before)).max()
+    return float((levels[-1] - levels[start]) / largest) if largest > 0 else np.inf

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.runs import draws, drift, repeats
-from streamsde.estimators.runs.earlier import SHORTEST, EarlierRun, are_routine, earlier_runs, usual_duration
+from streamsde.estimators.runs.earlier import SHORTEST, EarlierRun, are_routine, earlier_runs, novelty, usual_duration
 from streamsde.estimators.runs.finding import Run, after_reset, has_stalled, is_gradual, last_speed_up, present_runs
 from streamsde.estimators.runs.means import Means
 from streamsde.estimators.runs.noise import Noise, recent_noise
@@ -15,10 +15,19 @@ from streamsde.estimators.runs.shapes import AHEAD
 
 _FEWEST = 5  # readings in a run
 _STEADINESS = (4.0, 12.0)  # from no run to a sure one; a random walk reaches 12 for a few per cent of the time
-_CLARITY = (30.0, 100.0)  # the steadiness of a run that is plain to see
 _PROGRESS = (0.3, 1.5)  # from a run that is over to one that surely goes on
 _NEGLIGIBLE = 0.05  # a credence
 _REACH = 30.0  # ages, beyond which a run's own physics says nothing
+
+# A reset is never counted on. But once resets are a habit, a limit that lies several missed ones away is not foretold:
+# a disk that is freed four times a day is not about to fill.
+_HABIT = 3  # resets
+_MISSED_RESET = 1.75  # usual durations that are looked ahead, after very many resets; more after few
+
+# A run is clear if it is plain to see, and either larger than anything before it or a close repeat.
+_PLAIN = (30.0, 100.0)  # steadiness
+_NOVELTY = (1.5, 3.0)
+_CLOSE_MATCH = (0.05, 0.15)  # mismatch
 
 _MATCHES = 4  # the most earlier runs that are lined up
 _MATCHED_SHARE = 0.9  # of the paths, for earlier runs that match perfectly; the rest allow for a different run
@@ -33,7 +42,7 @@ class Outlook(NamedTuple):
     ahead: Vector  # seconds from now, as far as the evidence carries
     paths: Matrix  # of the signal if nobody acts, equally likely
     noise_sd: float
-    clarity: float  # from 0 to 1: how plain the run is, and how unlike anything that an estimator has seen recur
+    clarity: float  # from 0 to 1: how far the run is to be preferred to an estimator's forecast
     usual_end: float  # seconds until such runs have been reset or have turned; infinite if none has
 
 
@@ -58,38 +67,56 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook 
     earlier = earlier_runs(times, values, run, noise.sd)
     if are_routine(earlier, values):
         return None
-    usual, resets = usual_duration(earlier, times, run), sum(each.was_reset for each in earlier)
-    curves = _curves(earlier, times, values, run, noise)
-    times, levels = times[run.start :], run.sign * values[run.start :]
-    own = _ramp(run.steadiness, *_STEADINESS) * _ramp(run.progress, *_PROGRESS)
-    if own and (len(times) < _FEWEST or not is_gradual(levels, noise.sd) or has_stalled(times, levels, noise.sd)):
-        own = 0.0
-    age, matches, repeated = times.item(-1) - times.item(0), [], 0.0
-    if curves:
-        age = max(age, 0.01 * float(np.ptp(curves[0][0])))
-        means = Means.of(times, levels, noise, age, repeats.MEANS)
-        matches = [repeats.match(means, *curve, age, noise.sd) for curve in curves]
-        matches = [each for each in matches if each.remaining > 5 * noise.sd]
-        repeated = max((1 / (1 + (each.mismatch / _POOR_MATCH) ** 4) for each in matches), default=0.0)
+    run_times, levels = times[run.start :], run.sign * values[run.start :]
+    age, matches = _matches(run_times, levels, _curves(earlier, times, values, run, noise), run, noise)
+    mismatch = min((each.mismatch for each in matches), default=math.inf)
+    own, repeated = _own_credence(run_times, levels, run, noise), 1 / (1 + (mismatch / _POOR_MATCH) ** 4)
     credence = repeated + (1 - repeated) * own
     if credence < _NEGLIGIBLE or not age > 0:
         return None
 
-    corner = last_speed_up(times, levels, noise.sd) if own else 0
-    unit = times.item(-1) - times.item(corner) if corner else age
-    reach = max([_REACH * unit, *(3 * each.end * age for each in matches)])
-    if resets >= 3 and not corner:  # a limit that lies several missed resets away is not foretold
-        reach = min(reach, max(usual * (1.75 + 4 / resets) - age, usual / 2))
-    ahead = unit * AHEAD[: max(AHEAD.searchsorted(reach / unit), 3)]
+    corner = last_speed_up(run_times, levels, noise.sd) if own else 0
+    latest = run_times.item(-1) - run_times.item(corner) if corner else age
+    usual = math.inf if corner else usual_duration(earlier, times, run)
+    resets = sum(each.was_reset for each in earlier)
+    reach = max([_REACH * latest, *(3 * each.end * age for each in matches)])
+    if resets >= _HABIT:
+        reach = min(reach, max(usual * (_MISSED_RESET + 4 / resets) - age, usual / 2))
+    ahead = latest * AHEAD[: max(AHEAD.searchsorted(reach / latest), 3)]
+
     drifting = (1 - _MATCHED_SHARE * repeated) * own
     count = 2 * round(draws.PATHS / 2 * drifting / (drifting + _MATCHED_SHARE * repeated))
     paths = _repeated_paths(matches, ahead / age, count)
     if count:
-        means = Means.of(times[corner:], levels[corner:], noise, unit, drift.MEANS)
+        means = Means.of(run_times[corner:], levels[corner:], noise, latest, drift.MEANS)
         paths.insert(0, drift.drift_paths(means, count, len(ahead)))
-    clarity = _ramp(run.steadiness, *_CLARITY) if corner or len(earlier) - resets < 2 else 0.0
-    usual_end = math.inf if corner else max(usual - age, 0.0)
-    return Outlook(credence, unit, ahead, run.sign * np.vstack(paths), noise.sd, clarity, usual_end)
+
+    is_new = _ramp(novelty(run.sign * values, run.start + corner), *_NOVELTY)
+    is_repeat = 1 - _ramp(mismatch, *_CLOSE_MATCH) if len(earlier) - resets < 2 else 0.0
+    is_overdue = usual == math.inf and resets == len(earlier) >= _HABIT
+    clarity = _ramp(run.steadiness, *_PLAIN) * max(is_new, is_repeat, is_overdue)
+    return Outlook(credence, latest, ahead, run.sign * np.vstack(paths), noise.sd, clarity, max(usual - age, 0.0))
+
+
+def _own_credence(times: Vector, levels: Vector, run: Run, noise: Noise) -> float:
+    """From the run's readings alone."""
+    credence = _ramp(run.steadiness, *_STEADINESS) * _ramp(run.progress, *_PROGRESS)
+    if not credence or len(times) < _FEWEST or not is_gradual(levels, noise.sd) or has_stalled(times, levels, noise.sd):
+        return 0.0
+    return credence
+
+
+def _matches(
+    times: Vector, levels: Vector, curves: list[tuple[Vector, Vector]], run: Run, noise: Noise
+) -> tuple[float, list[repeats.Match]]:
+    """The run's age, and the earlier runs that have something left to tell. A run that waits to start is not one."""
+    age = times.item(-1) - times.item(0)
+    if not curves:
+        return age, []
+    age = max(age, 0.01 * float(np.ptp(curves[0][0])))
+    means = Means.of(times, levels, noise, age, repeats.MEANS)
+    matches = [repeats.match(means, *curve, age, noise.sd) for curve in curves]
+    return age, [each for each in matches if each.remaining > 5 * noise.sd and (each.place > 0.5 or not run.reset)]
 
 
 def _ramp(value: float, low: float, high: float) -> float:

@@ -12,6 +12,7 @@ from streamsde.estimators.runs.means import Means
 MEANS = 9  # that the present run is summed up in
 
 _POINTS = 96  # of an earlier run's curve
+_BEYOND = np.geomspace(1, 100, 25)  # the times of its extension, as multiples of its end
 _STRETCHES = np.exp(np.linspace(-0.6, 0.6, 21))[:, None]
 _SLIDES = 0.02 * np.sinh(np.linspace(-4.6, 4.6, 25))  # about the place with the same level, in ages
 _DELAYS = np.exp(np.linspace(-0.2, 0.2, 9))  # about the place with the same age
@@ -38,6 +39,7 @@ class Match(NamedTuple):
     offsets: Vector  # of the present level from the curve's
     log_weights: Vector
     mismatch: float  # of the best way: the error in the changes, as a share of them
+    place: float  # of the best way
     remaining: float  # of the best way: the travel from now to the end
 
     def paths(self, ahead: Vector, rows: slice) -> Matrix:
@@ -76,9 +78,10 @@ def match(means: Means, times: Vector, levels: Vector, age: float, noise_sd: flo
         log_weights += _log_student(errors / np.sqrt(noise + (_CHANGE_SD * sizes) ** 2)) @ (2 * recency / (1 + recency))
         shares = errors.reshape(-1, len(sizes))[log_weights.argmax()] ** 2 / (10 * noise + sizes**2)
         mismatch = math.sqrt(np.minimum(shares, 1) @ recency / recency.sum())
-    now, last = np.interp([places.item(log_weights.argmax()), end], times, levels)
+    place = places.item(log_weights.argmax())
+    now, last = np.interp([place, end], times, levels)
     ways = places.ravel(), np.repeat(_STRETCHES, places.shape[1]), offsets.ravel(), log_weights.ravel()
-    return Match(times, levels, end, *ways, mismatch, last - now)
+    return Match(times, levels, end, *ways, mismatch, place, last - now)
 
 
 def _log_student(z: Matrix) -> Matrix:
@@ -99,6 +102,5 @@ def _extended(times: Vector, levels: Vector, noise_sd: float) -> tuple[Vector, V
     first, second, third = np.interp(end * np.linspace(0.4, 1, 15), times, levels).reshape(3, 5).mean(axis=1)
     earlier, later = second - first, max(third - second, 1e-150)  # at 0.6 and 0.8 of the way
     power = math.log(max((earlier - noise_sd) / later / 1.15, 1.0)) / math.log(0.8 / 0.6)
-    beyond = np.geomspace(1, 100, 25)
-    travel = np.cumsum(later / 0.21 * (np.sqrt(beyond[1:] * beyond[:-1]) / 0.8) ** -power * np.diff(beyond))
-    return np.append(times, end * beyond[1:]), np.append(levels, levels[-1] + travel)
+    travel = np.cumsum(later / 0.21 * (np.sqrt(_BEYOND[1:] * _BEYOND[:-1]) / 0.8) ** -power * np.diff(_BEYOND))
+    return np.append(times, end * _BEYOND[1:]), np.append(levels, levels[-1] + travel)

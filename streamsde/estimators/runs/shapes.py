@@ -4,17 +4,27 @@ The time u is in units of the run's age: the run began at 0, and now is 1. So on
 Each family gives a row for every point on a grid of its parameters.
 """
 
+import math
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsde.arrays import IntVector, Matrix, Vector
+from streamsde.compiled import kernel
 
 AHEAD = np.append(0.0, np.geomspace(0.004, 2000, 120))  # the times after now at which paths are drawn
+LOG_STEP = math.log(AHEAD[2] / AHEAD[1])
 _BEHIND = np.linspace(0, 1, 129)
 _GROWTH_TIMES = np.geomspace(0.08, 0.8, 9)
 _LATEST_TURN = 3.0  # growth that goes on for longer looks exponential
+
+
+@kernel
+def row_after(ahead: float, rows: int) -> tuple[int, float]:
+    """The first of so many times of `AHEAD` that lies after this one, and how far this one has come toward it."""
+    row = min(2 + int(math.log(ahead / AHEAD[1]) / LOG_STEP), rows - 1) if ahead > AHEAD[1] else 1
+    return row, min((ahead - AHEAD[row - 1]) / (AHEAD[row] - AHEAD[row - 1]), 1.0)
 
 
 def _pairs(first: Vector, second: Vector) -> tuple[Matrix, Matrix]:
@@ -76,9 +86,9 @@ def gompertz(u: Vector) -> Matrix:
 
 # The families' prior weights. The scores change by under 1% when any one of them is halved or doubled.
 _FAMILIES = {
-    steady: 8, easing: 2, gathering: 3,
+    steady: 16, easing: 1, gathering: 6,
     approach: 5, delayed_approach: 2, slowing_approach: 1, power_law: 2,
-    logistic: 2, gompertz: 2,
+    logistic: 2, gompertz: 4,
 }  # fmt: skip
 
 
