@@ -2,7 +2,7 @@
 
     dx = b·f(x)·(1 + ε) dt + dβ,    y = x + v
 
-f is one of the shapes, and b its scale. ε is a Gaussian process, a Brownian motion that is zero now. No real process
+f is one of the shapes, and b its scale. ε is a Gaussian process in time, and is zero now. No real process
 keeps to a shape exactly, so old readings say less of the present pace, and the pace is in doubt where the signal has
 not yet been. Given the shape and the sizes of ε, β and v, the changes between the run's means are linear in b and
 Gaussian. So b is integrated out exactly, and the rest are summed over a grid.
@@ -27,7 +27,8 @@ _WANDER, _DIFFUSION, _RIPPLE = np.array([(wander, *rough) for wander, rough in _
 _LEAST_WANDER = 0.15  # ahead, however closely the run has kept to its shape so far
 _MEAN_WANDER = 0.5  # the variance of ε's mean over a stretch, as a share of that at its end
 _ON_TIME = 0.8  # the share of ε that moves times and not levels, which leaves an equilibrium where it is
-_TEMPER = 0.5  # on the evidence between families, since no family is exactly true
+_TEMPER = 0.8  # on the log evidence between families, since no family is exactly true
+_TAIL = 5.0  # past which more of it counts only by its logarithm
 
 
 def drift_paths(means: Means, count: int, steps: int) -> Matrix:
@@ -69,7 +70,7 @@ def drift_paths(means: Means, count: int, steps: int) -> Matrix:
 def _covariances(means: Means, paces: Vector, mean_variances: Matrix) -> Matrix:
     """Of the changes between the means, for each kind of disturbance."""
     spans, behind = np.diff(means.times), 1 - (means.times[1:] + means.times[:-1]) / 2
-    behind += behind**3  # a run's start keeps to no shape
+    behind = behind**1.5 + behind**3  # ε is smooth lately, and a run's start keeps to no shape
     difference = np.diff(np.eye(len(means.times)), axis=0)
     covariances: Matrix = (
         np.multiply.outer(_WANDER**2, np.minimum.outer(behind, behind) * np.outer(paces * spans, paces * spans))
@@ -85,7 +86,8 @@ def _log_posterior(log_evidence: Matrix, shapes: Shapes) -> Matrix:
     best = np.maximum.reduceat(log_evidence.max(axis=0), firsts)
     relative = log_evidence - np.repeat(best, shapes.sizes)
     log_totals = np.log(np.add.reduceat(np.exp(relative).sum(axis=0), firsts))
-    of_families = _TEMPER * (best + log_totals - np.log(shapes.sizes)) + shapes.log_priors
+    evidence = best + log_totals - np.log(shapes.sizes)
+    of_families = shapes.log_priors - _TEMPER * _TAIL * np.log1p((evidence.max() - evidence) / _TAIL)
     log_posterior: Matrix = relative + np.repeat(of_families - log_totals, shapes.sizes)
     return log_posterior
 
