@@ -161,7 +161,7 @@ def test_what_has_no_stream_is_named_and_can_be_given_one(run, export, tmp_path)
 
 async def test_each_stream_of_a_wildcard_learns_only_its_own_history(bench, run, export, tmp_path):
     toml = WILD + 'history = "logs"'
-    for level, name in enumerate(("north", "south")):
+    for level, name in enumerate(("north_west", "south")):
         write(tmp_path / "logs" / f"{name}.csv", 300, 10.0 * level)
     assert "history of tank_south: 300 readings of south.csv" in run(toml, "check")
     bench.start(toml)

@@ -50,6 +50,21 @@ CASES = {
         {"ha.csv": long("sensor.room_battery")},
         {},
     ),
+    "a word of the topic that all probes share": (
+        'streams.freezer_1.topic = "lab/freezer_1/probe"',
+        {"ha.csv": long("sensor.freezer_7_probe")},
+        {},
+    ),
+    "rooms that are numbered like years": (
+        'streams.room.topic = "rooms/+/temp"',
+        {"room 2014.csv": wide("temp"), "room 2015 2023.csv": wide("temp")},
+        {"room_2014": "room 2014.csv", "room_2015": "room 2015 2023.csv"},
+    ),
+    "streams that are named after quantities": (
+        'streams.temperature.topic = "a"\nstreams.humidity.topic = "b"',
+        {"temperature.csv": wide("value"), "ha.csv": long("sensor.hall_humidity")},
+        {"temperature": "temperature.csv"},
+    ),
     "two that fit alike": ('streams.room.topic = "room"', {"ha.csv": long("sensor.room_temp", "sensor.room_rh")}, {}),
     "a unit says which": (
         'streams.room = { topic = "room", unit = "°C" }',

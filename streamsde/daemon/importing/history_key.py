@@ -2,7 +2,9 @@
 
 import hashlib
 import threading
+import time
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import structs
@@ -94,24 +96,24 @@ class HistoryFiles:
             raise UsageError(f"history: {error}") from error
         return lines + remarks
 
+    def is_taken(self, folder: Path, name: str, path: Path) -> bool:
+        """Whether a stream has imported these files as they are, or had before they were deleted."""
+        with self._lock, open_for_reading(folder) as db:
+            taken = read_catalog(db, name).history_file
+            return bool(taken) and (not path.exists() or taken == _fingerprint(path))
+
     def take(
         self, folder: Path, name: str, destinations: Mapping[str, Destination], is_new: bool
     ) -> tuple[dict[str, Rows], list[str]]:
         """Store a stream's `history`. Gives lines for the log and, to a stream that `is_new`, each sensor's past.
 
-        Any other stream learns it through its journal, unless the files are unchanged, or gone.
+        Any other stream learns it through its journal.
         """
         config = destinations[name].config
         assert config.history
         with self._lock:
-            with open_for_reading(folder) as db:
-                taken = read_catalog(db, name).history_file
-            present = config.history.exists()
-            fingerprint = _fingerprint(config.history) if present else ""
-            if not is_new and taken and (taken == fingerprint or not present):
-                return {}, []
             found, remarks = self.find(name, destinations)
-            summary = _summary(name, found)
+            summary, fingerprint = _summary(name, found), _fingerprint(config.history)
             store_stream(History(folder), name, found, tally := Tally(), to_learn=not is_new, history_file=fingerprint)
             pasts = {o: past_of(joined(*sensor_readings(found, o)), config.on_change) for o in found.sensors if is_new}
         return pasts, [f"learning from {summary}, of which {tally.new:,} are newly stored", *remarks]
@@ -138,5 +140,11 @@ def _sharing(name: str, destinations: Mapping[str, Destination]) -> dict[str, De
 
 
 def _fingerprint(path: Path) -> str:
+    """The streams that start within a second of each other share one look at a folder."""
+    return _digest(path, int(time.monotonic()) if path.is_dir() else time.monotonic_ns())
+
+
+@lru_cache(16)
+def _digest(path: Path, when: object) -> str:
     facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files_in(path)]
     return hashlib.blake2s(ascii(facts).encode(), digest_size=8).hexdigest()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
 from streamsde.config.streams import SignalConfig
@@ -23,7 +24,9 @@ _QUANTITIES = {
 _SECONDARY = {"door", "setpoint", "battery", "linkquality", "uptime", "dewpoint"}  # only for a sensor that names them
 _UNITS = {"°C": "temperature", "°F": "temperature", "K": "temperature", "V": "voltage", "W": "power", "hPa": "pressure"}
 _FILLERS = {*vocabulary.VALUES, "sensor", "sensors", "tele", "stat", "status", "log", "export", "history", "csv"}
-_DATE = re.compile(r"(?<!\d)20\d\d(?:[-_.T ]?\d\d){0,5}(?!\d)|\(\d\)")  # in a file's name; or the number of a copy
+# A date in a file's name, or the number of a copy.
+_DATE = re.compile(r"(?<!\d)20\d\d(?:[-_. ]?[01]\d(?:[-_.T ]?\d\d){0,4})?(?!\d)|\(\d\)")
+_YEAR = 365.25 * 86_400
 _DOMAIN = re.compile(r"^(?:\w*sensor|\w*number|switch|climate)\.")  # of an entity of Home Assistant
 
 
@@ -59,31 +62,40 @@ def device_of(template: str, stream: str) -> Phrase | None:
 
 
 class SeriesNames:
+    """All that a series is called: by its labels and its column, and otherwise also by its file and folders."""
+
     def __init__(self, series: RecordedSeries) -> None:
         self.series, file = series, series.file
         stem = re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", file.name)
         column = re.split(r"(?<=.)[,(\[]", series.column)[0]  # without its unit or a logger's serial number
         self.texts = [*(_DOMAIN.sub("", label) for label in series.labels.values()), column]
-        self.file_texts = [] if series.labels else [_DATE.sub("", part) for part in (stem, *file.parts[-2::-1])]
-        self.own, self.in_file = list(map(phrase, self.texts)), list(map(phrase, self.file_texts))
-        self.words = {word for each in self.own for word in each} - _FILLERS
-        self.file_words = set(telling(word for each in self.in_file for word in each))
-        self.quantities = _quantities(self.words, series.unit) or _quantities(
-            phrase(stem) if series.alone else (), None
-        )
-        whole = [stem, file.name, file.as_posix()]
-        self.aliases = [
-            series.name,
-            series.title,
-            *series.labels.values(),
-            *(f"{each}:{series.name}" for each in whole),
-        ]
-        self.aliases += whole if series.alone else []
+        self.file_texts = [] if series.labels else [self._undated(part) for part in (stem, *file.parts[-2::-1])]
+        self.phrases, self.file_phrases = list(map(phrase, self.texts)), list(map(phrase, self.file_texts))
+        self.words = {word for each in self.phrases for word in each} - _FILLERS
+        self.file_words = set(telling(word for each in self.file_phrases for word in each))
+        of_file = _quantities(phrase(stem), None) if series.alone else set()
+        self.quantities = _quantities(self.words, series.unit) or of_file
+        file_names = [stem, file.name, file.as_posix()]
+        self.aliases = [series.name, series.title, *series.labels.values()]
+        self.aliases += [f"{each}:{series.name}" for each in file_names] + (file_names if series.alone else [])
 
-    def hold(self, parts: Iterable[Phrase]) -> int:
-        """The length of the longest of these that one of its names holds, or zero."""
-        wholes = [each for whole in (*self.own, *self.in_file) for each in (whole, telling(whole))]
-        return max((len(part) for part in parts if any(_holds(whole, part) for whole in wholes)), default=0)
+    def _undated(self, name: str) -> str:
+        """A bare number is taken for a year only if the series is of that year: room 2014 is another room than 2015."""
+        first, last = (1970 + time / _YEAR for time in (self.series.first, self.series.last))
+
+        def unless_date(found: re.Match[str]) -> str:
+            is_number = found[0].isdigit() and len(found[0]) == 4 and not first - 1.1 < int(found[0]) < last + 0.1
+            return found[0] if is_number else ""
+
+        return _DATE.sub(unless_date, name)
+
+    def hold(self, parts: Iterable[Phrase], allowed: set[str] | None = None) -> int:
+        """The length of the longest of these in one of its names, or zero. That name may have only `allowed` words."""
+        names = [
+            each for each in (*self.phrases, *self.file_phrases) if not allowed or allowed.issuperset(telling(each))
+        ]
+        names += map(telling, list(names))
+        return max((len(part) for part in parts if any(_holds(name, part) for name in names)), default=0)
 
     def is_called(self, name: str) -> bool:
         return vocabulary.words(name) in map(vocabulary.words, self.aliases)
@@ -94,13 +106,20 @@ class SeriesNames:
         return bool((self.words | self.file_words) & set(own)) and not self.hold([own])
 
 
+class Certainty(IntEnum):
+    SIGNAL_NAMED = 0  # and not the device
+    DEVICE_NAMED = 1
+    CONFIGURED = 2  # by `recorded_as`, or as the only series in the stream's own file
+    MAPPED = 3  # on the command line
+
+
 class Fit(NamedTuple):
     """A greater one is better."""
 
-    certainty: int  # 2: the user said so; 1: it names the stream's device; 0: it names only the signal
-    explained: int  # words
-    unexplained: int  # less than zero for each word that the stream has no use for
-    exact: bool
+    certainty: Certainty
+    explained: int = 0  # words
+    unexplained: int = 0  # one less for each word that the stream has no use for
+    exact: bool = True
 
 
 class SignalNames:
@@ -108,43 +127,45 @@ class SignalNames:
 
     def __init__(self, stream: str, signal: str, is_input: bool, source: SignalConfig, captured: Phrase = ()) -> None:
         self.stream, self.signal, self.is_input, self.source = stream, signal, is_input, source
-        levels = [phrase(level) for level in source.topic.split("/")]
-        self._key = phrase(re.split(r"[.\[]", source.value or "")[-1])
-        self._own = [each for each in (phrase(signal), self._key, levels[-1] if signal else ()) if each]
-        self._devices = [telling(phrase(stream)), telling(phrase(" ".join(captured)))]
-        self._devices += [] if signal else [_device_in(levels), telling(phrase(source.topic))]
-        self._name, self._has_siblings = phrase(stream), bool(captured) and not is_input
-        self._words = {*self._name, *phrase(f"{signal} {source.topic} {source.value} {source.where}")}
-        naming = [*phrase(signal), *self._key, *levels[-1], *(() if signal else self._name)]
-        self.quantities = _quantities(naming, source.unit)
-        self.words = {word for each in (self._name, *self._own, *self._devices) for word in each}  # a fit needs one
+        self.has_siblings = bool(captured) and not is_input  # whose names are not all known
+        name, levels = phrase(stream), [phrase(level) for level in source.topic.split("/")]
+        key = phrase(re.split(r"[.\[]", source.value or "")[-1])
+        self._signals = [each for each in (phrase(signal), key, levels[-1] if signal else ()) if each]
+        self.columns = self._signals if signal else [*self._signals, name]  # what a column of it may be called
+        self._name = telling(name) or name
+        self._is_distinctive = bool(telling(name)) and not self.has_siblings
+        self.devices = [self._name, telling(phrase(" ".join(captured)))]
+        self.devices += [] if signal else [_device_in(levels), telling(phrase(source.topic))]
+        self._words = {*name, *phrase(f"{signal} {source.topic} {source.value or ''} {source.where or ''}")}
+        self._quantities = _quantities([*phrase(signal), *key, *levels[-1], *(() if signal else name)], source.unit)
 
     def fit(self, names: SeriesNames, is_streams_own: bool = False) -> Fit | None:
         """`is_streams_own` says that the user gave the file for this stream."""
         if self.source.recorded_as:
-            return Fit(2, 0, 0, True) if names.is_called(self.source.recorded_as) else None
-        own = [each for each in names.own if not (names.series.labels and _FILLERS.issuperset(each))]
-        exact = any(each in own for each in (*self._own, *([] if self.signal else [self._name])))
+            return Fit(Certainty.CONFIGURED) if names.is_called(self.source.recorded_as) else None
         if is_streams_own and names.series.alone and not self.signal:
-            return Fit(2, 0, 0, exact)
-        if not exact and self._measures_another(names.quantities):
+            return Fit(Certainty.CONFIGURED)
+        is_labelled = bool(names.series.labels)  # then a column such as `state` says nothing
+        exact = any(each in self.columns for each in names.phrases if not (is_labelled and _FILLERS.issuperset(each)))
+        if (not exact and self._measures_another(names.quantities)) or (self.signal and not names.hold(self._signals)):
             return None
-        device, signal = names.hold(self._devices), names.hold(self._own)
-        unexplained = len(names.words - self._words - self.quantities)
-        if self.signal and not signal:
-            return None
-        if device or (self._name in names.own and not self.signal):
-            return Fit(1, device + bool(self.signal), -unexplained - len(names.file_words - self._words), exact)
+        unexplained = len(names.words - self._words - self._quantities)
+        # A name that the user chose may stand among other words, such as a maker's. One from a topic may not.
+        if device := max(
+            names.hold(self.devices, self._words), names.hold([self._name]) if self._is_distinctive else 0
+        ):
+            unexplained += len(names.file_words - self._words)
+            return Fit(Certainty.DEVICE_NAMED, device + bool(self.signal), -unexplained, exact)
         if is_streams_own:
-            fits = exact or not (names.series.labels and unexplained)
+            fits = exact or not (is_labelled and unexplained)
         else:
-            fits = exact and not (unexplained or self._has_siblings or names.names_another_than(self.stream))
-        return Fit(0, bool(self.signal), -bool(unexplained), exact) if fits else None
+            fits = exact and not (unexplained or self.has_siblings or names.names_another_than(self.stream))
+        return Fit(Certainty.SIGNAL_NAMED, bool(self.signal), -bool(unexplained), exact) if fits else None
 
     def _measures_another(self, quantities: set[str]) -> bool:
-        if (quantities & _SECONDARY) - self.quantities:
+        if (quantities & _SECONDARY) - self._quantities:
             return True
-        return bool(quantities and self.quantities and not quantities & self.quantities)
+        return bool(quantities and self._quantities and not quantities & self._quantities)
 
 
 def _device_in(levels: list[Phrase]) -> Phrase:

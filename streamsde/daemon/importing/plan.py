@@ -1,13 +1,13 @@
 """Which recorded series goes to which stream."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
 from streamsde.config.streams import SignalConfig, StreamConfig
-from streamsde.daemon.importing.names import Fit, SeriesNames, SignalNames
+from streamsde.daemon.importing.names import Certainty, Fit, Phrase, SeriesNames, SignalNames
 from streamsde.daemon.importing.recorded import RecordedSeries
 from streamsde.daemon.streams.origins import signal_key
 from streamsde.engine.messages import channel_name
@@ -41,6 +41,23 @@ class _Candidate(NamedTuple):
     signal: SignalNames
 
 
+class _Index:
+    """Finds the few signals that a series may fit, so that thousands of each are planned quickly."""
+
+    def __init__(self, signals: list[SignalNames], owner: str | None) -> None:
+        self._always = [signal for signal in signals if signal.source.recorded_as or signal.stream == owner]
+        self._by_key: dict[str | Phrase, list[SignalNames]] = defaultdict(list)
+        uses = Counter(word for signal in signals for device in signal.devices for word in device)
+        for signal in signals:
+            rarest = [min(device, key=uses.__getitem__) for device in signal.devices if device]
+            for key in (*rarest, *([] if signal.has_siblings else signal.columns)):
+                self._by_key[key].append(signal)
+
+    def possible(self, names: SeriesNames) -> Iterable[SignalNames]:
+        keys: list[str | Phrase] = [*chain(*names.phrases, *names.file_phrases), *names.phrases]
+        return dict.fromkeys(chain(self._always, *(self._by_key.get(key, ()) for key in keys)))
+
+
 def make_plan(
     series: Iterable[RecordedSeries],
     destinations: Mapping[str, Destination],
@@ -49,26 +66,16 @@ def make_plan(
 ) -> Plan:
     """`owner` is the stream that all the series were given for. `told` maps series' names to sensors or inputs."""
     signals = [signal for name, each in destinations.items() for signal in _signals(name, each)]
-    by_word = defaultdict(list)
-    for signal in signals:
-        for word in signal.words:
-            by_word[word].append(signal)
-    always = [signal for signal in signals if signal.source.recorded_as or signal.stream == owner]
-    by_name = {channel_name(signal.stream, signal.signal): signal for signal in signals}
+    index, by_name = _Index(signals, owner), {channel_name(each.stream, each.signal): each for each in signals}
     left: dict[RecordedSeries, str] = {}
     claims: dict[SignalNames, list[_Candidate]] = defaultdict(list)
     for names in map(SeriesNames, series):
         left[names.series] = "no stream fits it"
-        found = [
-            _Candidate(Fit(3, 0, 0, True), names, by_name[to])
-            for name, to in (told or {}).items()
-            if names.is_called(name)
+        fits: list[tuple[Fit | None, SignalNames]] = [
+            (Fit(Certainty.MAPPED), by_name[to]) for name, to in (told or {}).items() if names.is_called(name)
         ]
-        words = (word for each in (*names.own, *names.in_file) for word in each)
-        for signal in () if found else dict.fromkeys(chain(always, *(by_word[word] for word in words))):
-            if fit := signal.fit(names, signal.stream == owner):
-                found.append(_Candidate(fit, names, signal))
-        for candidate in _best_signals(found, left):
+        tried = fits or [(signal.fit(names, signal.stream == owner), signal) for signal in index.possible(names)]
+        for candidate in _best_signals([_Candidate(fit, names, signal) for fit, signal in tried if fit], left):
             claims[candidate.signal].append(candidate)
     streams: dict[str, StreamImport] = {}
     for signal in (signal for signal in signals if signal in claims):
@@ -98,7 +105,7 @@ def _best_signals(found: list[_Candidate], left: dict[RecordedSeries, str]) -> l
     sensors = [each for each in found if not each.signal.is_input and each.fit == best]
     if inputs:
         left[inputs[0].names.series] = f"it is an input of {inputs[0].signal.stream}, which gets no readings"
-    if best and best.certainty < 2 and len({signal_key(each.signal.source) for each in sensors}) > 1:
+    if best and best.certainty < Certainty.CONFIGURED and len({signal_key(each.signal.source) for each in sensors}) > 1:
         rivals = [channel_name(each.signal.stream, each.signal.signal) for each in sensors]
         left[sensors[0].names.series] = f"it could be {' or '.join(rivals[:3])}"
         return inputs
@@ -131,7 +138,7 @@ def _continues(one: _Candidate, other: _Candidate) -> bool:
     """Whether two series are parts of one record: the same signal, and the same name or times that follow on."""
     a, b = one.names.series, other.names.series
     follows = min(a.last, b.last) - max(a.first, b.first) <= 0.1 * min(a.last - a.first, b.last - b.first)
-    if one.fit.certainty == 3:
+    if one.fit.certainty == Certainty.MAPPED:
         return follows or a.file != b.file
     same_file_name = one.names.file_words == other.names.file_words
     return a.file != b.file and one.names.words == other.names.words and (same_file_name or follows)

@@ -38,7 +38,7 @@ class Scheduler:
     ) -> None:
         self._db, self._attic, self._publisher, self._counters, self._wake = db, attic, publisher, counters, wake
         self.costs: dict[str, float] | None = None  # from `precompile`, before which no stream runs
-        self.warm_start: Callable[[Runner, bool], Callable[[], None]]  # gives the work of learning a `history`
+        self.warm_start: Callable[[Runner, Path, bool], Callable[[], None]]  # gives the work for a `history`
         self.on_return: Callable[[RunningStream], None] = lambda _: None
         self.on_events: Callable[[RunningStream, Runner, bool], None]  # also told whether they are news
         self._ready: OrderedDict[RunningStream, None] = OrderedDict()  # in order of their turns
@@ -110,7 +110,9 @@ class Scheduler:
         runner.cost = (self.costs or {}).get(model_key(stream.config), 0.0)
         is_new = not self._restore(stream, runner)
         if stream.config.history:
-            self._run_in_thread(stream, self.warm_start(runner, is_new), lambda _: stream.start(runner))
+            self._run_in_thread(
+                stream, self.warm_start(runner, stream.config.history, is_new), lambda _: stream.start(runner)
+            )
         else:
             stream.start(runner)
             self.add(stream)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
+from streamsde.config.file import Config
 from streamsde.daemon.importing.destinations import known_destinations
 from streamsde.daemon.importing.history_key import HistoryFiles, is_own
-from streamsde.daemon.importing.plan import Destination
 from streamsde.daemon.logs import log
+from streamsde.daemon.streams.origins import Origin
 from streamsde.daemon.streams.registry import StreamRegistry
 from streamsde.daemon.streams.runner import Runner
 from streamsde.errors import StreamsdeError
@@ -27,15 +29,17 @@ class WarmStarts:
     def _has_history(self, name: str) -> bool:
         return name in self._registry.streams and bool(self._registry.streams[name].config.history)
 
-    def work_for(self, runner: Runner, is_new: bool) -> Callable[[], None]:
-        destinations = known_destinations(self._registry.config, self._registry.origins.items())
-        return partial(self._start, runner, destinations, is_new)
+    def work_for(self, runner: Runner, path: Path, is_new: bool) -> Callable[[], None]:
+        return partial(self._start, runner, path, self._registry.config, dict(self._registry.origins), is_new)
 
-    def _start(self, runner: Runner, destinations: dict[str, Destination], is_new: bool) -> None:
+    def _start(self, runner: Runner, path: Path, config: Config, origins: dict[str, Origin], is_new: bool) -> None:
         """A new stream cannot start without a file that is its alone. Any other goes on."""
-        name = runner.name
+        name, destinations = runner.name, {}
         try:
-            pasts, lines = self._files.take(self._registry.config.state.dir, name, destinations, is_new)
+            if not is_new and self._files.is_taken(config.state.dir, name, path):
+                return
+            destinations = known_destinations(config, origins.items())
+            pasts, lines = self._files.take(config.state.dir, name, destinations, is_new)
         except (StreamsdeError, OSError) as error:
             if is_new and is_own(name, destinations):
                 raise StreamsdeError(f"history: {error}") from error
