@@ -14,6 +14,7 @@ def run(arguments: argparse.Namespace) -> None:
     from streamsde.config.file import load_config
     from streamsde.config.streams import open_stream
     from streamsde.daemon.importing.history_key import HistoryFiles
+    from streamsde.daemon.notify.recipients import recipients
     from streamsde.errors import StreamsdeError, UsageError
     from streamsde.ingest.reader import Reader
 
@@ -30,4 +31,6 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"{name}: {stream.model.kind} on {topics}" + "".join(f", input {each}" for each in stream.inputs))
         for line in history:
             print(f"  {printable(line)}")
+    for recipient in recipients(config.notify):
+        print(f"{recipient.label}: try it with `streamsde notify`")
     print(f"{arguments.config} is valid")

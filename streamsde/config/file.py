@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import field
 
 from streamsde.config.home_assistant import HomeAssistantConfig
+from streamsde.config.notify import NotifyConfig
 from streamsde.config.service import BrokerConfig, DiscoveryConfig, PublishConfig, StateConfig
 from streamsde.config.shared import SharedConfig, with_shared_settings
 from streamsde.config.streams import StreamConfig
@@ -39,6 +40,7 @@ class Config(Settings, frozen=True, kw_only=True):
     web: WebConfig = field(default_factory=WebConfig)
     discovery: DiscoveryConfig = field(default_factory=DiscoveryConfig)
     home_assistant: HomeAssistantConfig = field(default_factory=HomeAssistantConfig)
+    notify: NotifyConfig = field(default_factory=NotifyConfig)
     streams: dict[str, StreamConfig] = {}
     defaults: SharedConfig | None = None  # for every table under [streams]
     profiles: dict[str, SharedConfig] = {}  # each for the streams that name it as their `profile`
@@ -125,6 +127,8 @@ def _expanded(value: Any, key: str) -> Any:
     """Replace `${NAME}` with the environment's value."""
     if isinstance(value, dict):
         return {name: _expanded(item, f"{key}.{name}") for name, item in value.items()}
+    if isinstance(value, list):
+        return [_expanded(item, f"{key}[{index}]") for index, item in enumerate(value)]
     if not isinstance(value, str):
         return value
     for name in _VARIABLE.findall(value):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from streamsde.errors import StreamsdeError, UsageError
 from streamsde.store.alarms import gravest_first
 from streamsde.store.database import FILE, back_up, check_backup_target
+from streamsde.store.lock import is_locked
+from streamsde.store.notifications import read_notifications
 from streamsde.store.status_file import Report, current_report
 
 DRAFT, COMMITTED = "resharding", "resharded"  # where a move builds its new folders, and where they wait once whole
@@ -143,6 +145,8 @@ def joint_report(state: Path) -> Report:
         problems += [f"shard {shard}: {problem}"] if problem else []
     if not reports:
         return current_report(state)  # which says that there is none
+    if is_locked(state):  # by a supervisor, which notifies for its workers
+        problems += filter(None, [read_notifications(state).problem])
     counters: Counter[str] = Counter()
     for report in reports:
         counters.update(report.counters)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from streamsde.durations import format_duration
 from streamsde.engine.messages import Status
 from streamsde.errors import StreamsdeError
-from streamsde.store.alarms import Alarm, Remark
+from streamsde.store.alarms import Alarm, Remark, gravest_first, stored_standing
 from streamsde.store.lock import is_locked
 from streamsde.store.requests import ask
 
@@ -53,6 +54,9 @@ def current_report(folder: Path) -> Report:
         report = msgspec.convert(ask(folder, "status", patience=_PATIENCE), Report)
     except (StreamsdeError, OSError) as error:
         report = read_report(folder)
+        with suppress(StreamsdeError):  # the file may be some seconds older than the database
+            standing = stored_standing(folder)
+            report.alarms = gravest_first(alarm for each in standing.values() for alarm in each.alarms)
         if not is_locked(folder):
             return report
         cause = f"cannot be asked ({error.strerror})" if isinstance(error, OSError) else "does not answer"

@@ -71,6 +71,7 @@ class Board:
         self.earlier: dict[str, Past] = {}  # from the last run, for the streams that come back
         self.connected = False
         self.problem: str | None = None
+        self.delivery_problem: str | None = None  # the notifier's, which the daemon makes part of its own
         self.notices: Sequence[str] = ()  # what an operator should know, though the daemon works
         self.counters: Mapping[str, int] = {}
         self.act: Callable[[Action], Awaitable[list[Alarm]]] | None = None  # has the daemon acknowledge or silence

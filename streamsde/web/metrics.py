@@ -9,6 +9,7 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 
 from streamsde.engine.messages import FATES, Health, Prediction, Status
+from streamsde.store.alarms import Standing
 from streamsde.web.board import Board
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -34,6 +35,9 @@ HELP = {
     "forecast_hi": "The upper end of the forecast's band.",
     "threshold_probability": "The chance of passing a threshold within the longest horizon.",
     "threshold_eta_seconds": "The median time from the last reading until a threshold is passed.",
+    "alarm": "1 for the state in which an alarm stands, and 0 for its others.",
+    "alarm_acknowledged": "For each alarm that stands, 1 if somebody has acknowledged it.",
+    "silenced": "1 while a stream's notifications are held back.",
 }
 
 Sample = tuple[str, dict[str, str], float | None]
@@ -44,6 +48,7 @@ class Scrape:
 
     def __init__(self, board: Board) -> None:
         self._streams = [(p.status, p.latest, p.paced) for p in board.panels.values() if p.status]
+        self._alarms = [(p.name, list(p.thresholds), p.standing) for p in board.panels.values()]
         self._daemon: list[Sample] = [
             ("build_info", {"version": VERSION}, 1),
             ("broker_connected", {}, board.connected),
@@ -71,6 +76,8 @@ class Scrape:
 
     def _samples(self) -> Iterator[Sample]:
         yield from self._daemon
+        for sensor in self._alarms:
+            yield from _of_alarms(*sensor)
         for status, latest, paced in self._streams:
             yield from _of_status(status)
             if latest and status.status not in ("stale", "fault"):  # a dead sensor's forecast must not look alive
@@ -90,6 +97,16 @@ def _of_status(status: Status) -> Iterator[Sample]:
     yield "coverage", stream, status.coverage
     yield "skill", stream, status.skill
     yield "rmse", stream, status.rmse
+
+
+def _of_alarms(stream: str, thresholds: list[str], standing: Standing) -> Iterator[Sample]:
+    possible = [("threshold", name, state) for name in thresholds for state in ("warning", "alarm")]
+    present = {(alarm.kind, alarm.name, alarm.state) for alarm in standing.alarms}
+    for kind, name, state in (*possible, ("sensor", "sensor", "alarm"), ("unusual", "unusual", "notice")):
+        yield "alarm", {"stream": stream, "kind": kind, "name": name, "state": state}, (kind, name, state) in present
+    for alarm in standing.alarms:
+        yield "alarm_acknowledged", {"stream": stream, "kind": alarm.kind, "name": alarm.name}, bool(alarm.acknowledged)
+    yield "silenced", {"stream": stream}, bool(standing.silence)
 
 
 def _of_prediction(prediction: Prediction, paced: bool) -> Iterator[Sample]:

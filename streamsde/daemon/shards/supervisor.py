@@ -14,6 +14,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from streamsde.config.file import Config
+from streamsde.config.notify import NotifyConfig
 from streamsde.config.service import BrokerConfig
 from streamsde.daemon.logs import log
 from streamsde.daemon.service import Reloads, Service
@@ -44,8 +45,9 @@ class _Supervisor(Service):
 
     async def _work(self, broker: BrokerConfig) -> Config:
         def configure(config: Config, _: object = None) -> str:
+            web = replace(config.web, listen="off")  # the dashboard and the notifier are the supervisor's
             for worker in self._workers:
-                worker.configure(replace(config, broker=broker, web=replace(config.web, listen="off")))
+                worker.configure(replace(config, broker=broker, web=web, notify=NotifyConfig()))
             return f"{len(self._workers)} workers"
 
         state = self._config.state.dir
@@ -74,6 +76,7 @@ class _Supervisor(Service):
             workers = self._workers
             troubled = [f"worker {worker.shard.number}: {worker.problem}" for worker in workers if worker.problem]
             problem = troubled[0] + (f" (and {len(troubled) - 1} more)" if troubled[1:] else "") if troubled else None
+            problem = "; ".join(filter(None, (problem, self._board.delivery_problem))) or None
             notices = list(dict.fromkeys(notice for worker in workers for notice in worker.notices))
             self._board.daemon(all(worker.connected for worker in workers), problem, self._counters, notices)
             if not self.started and all(worker.has_started for worker in workers):
