@@ -13,7 +13,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: streamsde has lost its broker or has another problem; its dashboard says which
+          summary: streamsde has lost its broker, cannot notify, or has another problem; its dashboard says which
 
       - alert: StreamsdeOverloaded
         expr: increase(streamsde_messages_shed_total[10m]) > 0
@@ -21,27 +21,41 @@ groups:
         annotations:
           summary: streamsde gets more messages than it can store, and drops some
 
-      # Without its broker every sensor looks dead, and StreamsdeUnhealthy says so once.
-      - alert: SensorDead
-        expr: streamsde_status{status=~"stale|fault"} == 1 and on (job, instance) streamsde_broker_connected == 1
-        for: 1m
+      # The next four pass on the daemon's own alarms. The wait outlasts those that a backlog raises and clears again.
+      - alert: ThresholdPassed
+        expr: >-
+          streamsde_alarm{kind="threshold", state="alarm"} == 1
+          unless on (job, instance, stream) streamsde_silenced == 1
+        for: 30s
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.stream }} gives no usable readings ({{ $labels.status }})"
+          summary: "{{ $labels.stream }} is past its threshold {{ $labels.name }}"
 
-      # A warming stream's forecasts are rough, so it counts only once it is certain, as when already past.
       - alert: ThresholdAhead
         expr: >-
-          streamsde_threshold_probability == 1 or (
-            streamsde_threshold_probability >= 0.5
-            unless on (job, instance, stream) streamsde_status{status="warming"} == 1
-          )
-        for: 1m
+          streamsde_alarm{kind="threshold", state="warning"} == 1
+          unless on (job, instance, stream) streamsde_silenced == 1
+        for: 30s
         labels: {severity: critical}
         annotations:
-          summary: >-
-            {{ $labels.stream }} is past its threshold {{ $labels.threshold }} or heading there
-            (chance {{ $value | humanizePercentage }})
+          summary: "{{ $labels.stream }} is foreseen to pass its threshold {{ $labels.name }} and stay past it"
+
+      # Without its broker no sensor is heard, and StreamsdeUnhealthy says so once.
+      - alert: SensorDead
+        expr: >-
+          streamsde_alarm{kind="sensor"} == 1 and on (job, instance) streamsde_broker_connected == 1
+          unless on (job, instance, stream) streamsde_silenced == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.stream }} is dead, stuck or faulty"
+
+      - alert: SensorUnusual
+        expr: streamsde_alarm{kind="unusual"} == 1 unless on (job, instance, stream) streamsde_silenced == 1
+        for: 30s
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.stream }} behaves unusually; `streamsde alarms` says how"
 
       - alert: StreamDegraded
         expr: streamsde_status{status="degraded"} == 1

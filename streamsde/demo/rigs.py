@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from random import Random
+from typing import Literal
 
 INTERVAL = 0.25  # seconds between readings
 PAST = 360.0  # seconds for which the rigs have run when the demo starts
@@ -47,14 +48,22 @@ def oscillator(random: Random) -> Iterator[Messages]:
 
 
 def freezer(random: Random) -> Iterator[Messages]:
-    """A freezer whose compressor cuts out at intervals, as it does just before the demo starts."""
-    temperature, cooling = -80.0, 0.0
+    """A freezer whose door is opened as the demo starts, and whose compressor then cuts out. Both happen again."""
+    contents, air, cooling = -80.0, 0.0, 0.5
     for step in itertools.count():
-        yield {"lab/freezer": {"temperature": round(random.gauss(temperature, 0.08), 2)}}
-        failed = (step * INTERVAL - PAST + 10.0) % 83.0 < 34.0
-        demand = 0.0 if failed else min(max(0.5 + 0.2 * (temperature + 80.0), 0.0), 1.2)
+        yield {"lab/freezer": {"temperature": round(random.gauss(contents + air, 0.08), 2)}}
+        plight = freezer_plight(step * INTERVAL - PAST)
+        demand = 0.0 if plight == "failure" else min(max(0.5 + 0.2 * (contents + 80.0), 0.0), 1.2)
         cooling += (demand - cooling) / 1.5 * INTERVAL
-        temperature += ((20.0 - temperature) / 200.0 - cooling) * INTERVAL + random.gauss(0.0, 0.02)
+        contents += ((20.0 - contents) / 200.0 - cooling) * INTERVAL + random.gauss(0.0, 0.02)
+        air += (12.5 * (plight == "door") - air) / 0.6 * INTERVAL
+
+
+def freezer_plight(seconds: float) -> Literal["", "door", "failure"]:
+    """What is happening to the freezer, so long after the demo's start."""
+    if 11.0 <= seconds % 340.0 < 49.0:
+        return "failure"
+    return "door" if 4.0 <= seconds % 85.0 < 7.0 else ""
 
 
 def _settings(random: Random, lowest: float, highest: float) -> Iterator[float]:

@@ -17,6 +17,7 @@ from streamsde.web.terminal import COLOURS, plain_table
 from streamsde.web.views import spark
 
 BLOCKS = "▁▂▃▄▅▆▇█"
+PLIGHTS = {"": "its compressor runs", "door": "its door is open", "failure": "its compressor has died"}
 OTHER_COLUMNS = 61  # characters
 
 
@@ -48,6 +49,7 @@ def table(board: Board, width: int) -> Group:
         rows.add_row(name, reading, _band(p.expected, p.expected_lo, p.expected_hi), drawn, Text(_ahead(p), "cyan"))
         rows.add_row()
         notes += [Text(f"{panel.name}: {note}", "bold red" if urgent else "") for note, urgent in _crossings(panel, p)]
+    notes += [Text(f"freezer: {note}", style) for note, style in _freezer_story(board)]
     legend = Text("Expected is predicted before each reading is seen; ± is the 95% band.", "dim")
     return Group(rows, *notes, legend)
 
@@ -58,7 +60,17 @@ def lines(board: Board) -> list[str]:
         f"expected {_band(p.expected, p.expected_lo, p.expected_hi):>13}   forecast {_ahead(p)}"
         + "".join(f"   {note}" for note, urgent in _crossings(panel, p) if urgent)
         for panel, p in _latest(board)
-    ]
+    ] + [f"freezer     {note}" for note, _ in _freezer_story(board)]
+
+
+def _freezer_story(board: Board) -> list[tuple[str, str]]:
+    """What the rig is doing, which the daemon is not told, and whether the daemon would page anyone. With styles."""
+    if not (panel := board.panels.get("freezer")) or not (latest := panel.latest):
+        return []
+    pages = [alarm for alarm in panel.standing.alarms if alarm.state != "notice"]
+    plight = rigs.freezer_plight(latest.seq * rigs.INTERVAL - rigs.PAST)
+    story = [(PLIGHTS[plight] + ("" if pages else ", and nobody is paged"), "yellow" if plight else "green")]
+    return story + [(f"PAGE: {alarm.state}: {alarm.reason}", COLOURS[alarm.state]) for alarm in pages]
 
 
 def _latest(board: Board) -> list[tuple[Panel, Prediction]]:

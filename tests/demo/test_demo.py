@@ -8,12 +8,17 @@ import subprocess
 import sys
 import urllib.request
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
+import numpy as np
+from msgspec.structs import replace
 from rich.console import Console
 from support.broker import Client
 from support.messages import prediction
 
-from streamsde.demo import rigs, screen
+from streamsde.config.file import load_config
+from streamsde.config.streams import StreamConfig, open_stream
+from streamsde.demo import freezer, rigs, screen
 from streamsde.engine.messages import Crossing
 from streamsde.engine.options import Threshold
 from streamsde.web.board import Board
@@ -73,7 +78,27 @@ def test_the_table_fits_80_columns():
     assert "above -70 °C in 7 s" in capture.get()
 
 
-def test_the_freezer_passes_its_threshold_soon_after_the_start():
+def pages(config, values, interval):
+    """The seconds and the state of each event of a threshold."""
+    stream = open_stream("freezer", replace(config, model={"kind": "level"}))
+    for step, value in enumerate(values):
+        stream.channels[0].update(step * interval, value, np.empty(0))
+    return [(event.time, event.state) for event in stream.alarms.take_events() if event.kind == "threshold"]
+
+
+def test_the_freezers_door_passes_the_limit_and_only_its_failure_pages():
+    config = load_config(Path(rigs.__file__).with_name("lab.toml")).streams["freezer"]
+    values = [instant["lab/freezer"]["temperature"] for instant in itertools.islice(rigs.lab(), 4000)]
     start = round(rigs.PAST / rigs.INTERVAL)
-    live = [instant["lab/freezer"]["temperature"] for instant in itertools.islice(rigs.lab(), start, start + 120)]
-    assert max(live[:20]) < -70 < max(live)
+    assert max(values[start : start + 40]) > -70
+    raised = [time - rigs.PAST for time, state in pages(config, values, rigs.INTERVAL) if state != "clear"]
+    assert {rigs.freezer_plight(seconds) for seconds in raised} == {"failure"}
+    assert [seconds // 340 for seconds in raised] == [-1, 0, 1]
+
+
+def test_the_tutorials_freezer_is_warned_of_before_it_passes_the_limit_that_its_doors_pass():
+    values = [celsius for celsius, _ in itertools.islice(freezer.readings(), freezer.PAST + 120)]
+    assert max(values[freezer.DEATH - 200 : freezer.DEATH]) > -70 > max(values[freezer.DEATH : freezer.PAST + 1])
+    warning, alarm = pages(StreamConfig(thresholds={"warm": Threshold(above=-70)}), values, 60.0)
+    assert (warning[1], alarm[1]) == ("warning", "alarm")
+    assert freezer.DEATH < warning[0] / 60 < freezer.PAST < alarm[0] / 60

@@ -13,7 +13,8 @@ tests:
       - {series: 'streamsde_status{stream="a", status="stale"}', values: 0x90}
       - {series: 'streamsde_coverage{stream="a"}', values: 0.93x90}
       - {series: 'streamsde_band_level{stream="a"}', values: 0.95x90}
-      - {series: 'streamsde_threshold_probability{stream="a", threshold="warm"}', values: 0.2x90}
+      - {series: 'streamsde_threshold_probability{stream="a", threshold="warm"}', values: 0.9x90}
+      - {series: 'streamsde_alarm{stream="a", kind="threshold", name="warm", state="alarm"}', values: 0x90}
       - {series: 'streamsde_readings_total{stream="a", fate="learned"}', values: 0+60x90}
       - {series: 'streamsde_readings_total{stream="a", fate="outlier"}', values: 0+1x90}
     promql_expr_test:
@@ -25,7 +26,7 @@ tests:
       - {series: 'up{job="streamsde"}', values: 1x9}
       - {series: streamsde_healthy, values: 0x9}
       - {series: streamsde_broker_connected, values: 0x9}
-      - {series: 'streamsde_status{stream="a", status="stale"}', values: 1x9}
+      - {series: 'streamsde_alarm{stream="a", kind="sensor", name="sensor", state="alarm"}', values: 1x9}
     promql_expr_test:
       - expr: &firing count by (alertname, stream) (ALERTS{alertstate="firing"})
         eval_time: 5m
@@ -42,13 +43,13 @@ tests:
       - {series: 'up{job="streamsde"}', values: 1x90}
       - {series: streamsde_broker_connected, values: 1x90}
       - {series: streamsde_messages_shed_total, values: 0+1x90}
-      - {series: 'streamsde_status{stream="dead", status="fault"}', values: 1x90}
+      - {series: 'streamsde_alarm{stream="dead", kind="sensor", name="sensor", state="alarm"}', values: 1x90}
       - {series: 'streamsde_status{stream="poor", status="degraded"}', values: 1x90}
-      - {series: 'streamsde_status{stream="rough", status="warming"}', values: 1x90}
-      - {series: 'streamsde_threshold_probability{stream="rough", threshold="warm"}', values: 0.7x90}
-      - {series: 'streamsde_status{stream="past", status="warming"}', values: 1x90}
-      - {series: 'streamsde_threshold_probability{stream="past", threshold="warm"}', values: 1x90}
-      - {series: 'streamsde_threshold_probability{stream="rising", threshold="warm"}', values: 0.7x90}
+      - {series: 'streamsde_silenced{stream="defrosted"}', values: 1x90}
+      - {series: 'streamsde_alarm{stream="defrosted", kind="threshold", name="warm", state="alarm"}', values: 1x90}
+      - {series: 'streamsde_alarm{stream="odd", kind="unusual", name="unusual", state="notice"}', values: 1x90}
+      - {series: 'streamsde_alarm{stream="past", kind="threshold", name="warm", state="alarm"}', values: 1x90}
+      - {series: 'streamsde_alarm{stream="rising", kind="threshold", name="warm", state="warning"}', values: 1x90}
       - {series: 'streamsde_status{stream="narrow", status="ok"}', values: 1x90}
       - {series: 'streamsde_coverage{stream="narrow"}', values: 0.7x90}
       - {series: 'streamsde_band_level{stream="narrow"}', values: 0.95x90}
@@ -61,7 +62,8 @@ tests:
           - {labels: '{alertname="StreamsdeOverloaded"}', value: 1}
           - {labels: '{alertname="SensorDead", stream="dead"}', value: 1}
           - {labels: '{alertname="StreamDegraded", stream="poor"}', value: 1}
-          - {labels: '{alertname="ThresholdAhead", stream="past"}', value: 1}
+          - {labels: '{alertname="ThresholdPassed", stream="past"}', value: 1}
+          - {labels: '{alertname="SensorUnusual", stream="odd"}', value: 1}
           - {labels: '{alertname="ThresholdAhead", stream="rising"}', value: 1}
           - {labels: '{alertname="BandsTooNarrow", stream="narrow"}', value: 1}
           - {labels: '{alertname="ReadingsUnusable", stream="dirty"}', value: 1}

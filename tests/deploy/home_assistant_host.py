@@ -2,7 +2,7 @@
 
 It needs Home Assistant's own Python, and takes a config folder and the broker's port. It keeps the folder's
 `seen.json` filled with every entity, every device, each warning that was logged, and each notice that the folder's
-`automation.yaml` sent.
+`automation.yaml` sent. It presses the button that a file `press` there names.
 """
 
 import asyncio
@@ -50,9 +50,11 @@ async def main(folder, port):
     while not stop.is_set():
         entry_id = hass.config_entries.async_entries("mqtt")[0].entry_id
         devices = device_registry.async_entries_for_config_entry(device_registry.async_get(hass), entry_id)
-        entities = {
-            state.entity_id: {"state": state.state, **state.attributes} for state in hass.states.async_all("sensor")
-        }
+        states = hass.states.async_all(("sensor", "button"))
+        entities = {state.entity_id: {"state": state.state, **state.attributes} for state in states}
+        if (press := folder / "press").exists() and (button := press.read_text()):
+            press.unlink()
+            await hass.services.async_call("button", "press", {"entity_id": button})
         seen = {"entities": entities, "devices": sorted(device.name for device in devices), "warnings": warnings}
         seen["notices"] = notices
         (folder / "seen.new").write_text(json.dumps(seen, default=str))

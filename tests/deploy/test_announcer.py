@@ -14,6 +14,7 @@ from streamsde.daemon.home_assistant.device import Device
 from streamsde.daemon.mqtt.outbox import Outbox
 from streamsde.engine.messages import Crossing, Forecast, Prediction, Status
 from streamsde.engine.options import Options, Threshold
+from streamsde.store.alarms import Standing
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.web.board import Board
 
@@ -62,14 +63,14 @@ def rig(tmp_path):
 
 def test_values_are_in_their_units_and_rounded_by_their_doubt():
     device = Device("s0", "mbar", Options(thresholds={"warm": Threshold(above=2)}), "streamsde", "homeassistant")
-    state = device.state(STATUS, PREDICTION)
+    state = device.state(STATUS, PREDICTION, Standing())
     shown = {entity["name"]: state[key] for key, entity in device.config("presence")["components"].items()}
     assert math.isnan(shown.pop("Forecast high"))
     assert shown == {
         "Status": "ok", "Estimate": 1013.253, "Rate": -0.0741, "Forecast": 1.235e-7, "Forecast low": 1.195e-7,
-        "Time to warm": 1.5, "Chance of warm": 70.7,
+        "Time to warm": 1.5, "Chance of warm": 70.7, "Alarm": "clear", "Alarm warm": "clear",
     }  # fmt: skip
-    assert "estimate" not in device.state(structs.replace(STATUS, time=200.0), PREDICTION)
+    assert "estimate" not in device.state(structs.replace(STATUS, time=200.0), PREDICTION, Standing())
 
 
 def test_a_fast_stream_is_sent_once_an_interval(rig):

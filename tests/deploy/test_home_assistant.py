@@ -27,6 +27,8 @@ stale_after = 3
 model.kind = "level"
 """
 WARM = "thresholds.warm = { above = -70 }\n"
+AT_ONCE = "thresholds.warm = { above = -70, for = 0 }\n"
+COMMANDS = "[broker]\ncommands = true\n"
 ODD = """
 [streams."Kühl 2.b"]
 topic = "lab/freezer"
@@ -77,13 +79,12 @@ def test_a_device_follows_its_stream(broker, tmp_path):
         with warming_freezer(client):
             live = client.latest(state, lambda message: message.get("estimate", -99) > -71.52)
         assert live["sensor"] == "online"
-        assert client.latest(state, lambda message: message["status"] == "stale").keys() == {
-            "status", "reason", "sensor",
-        }  # fmt: skip
+        dead = client.latest(state, lambda message: message["status"] == "stale" and message["alarm"] == "alarm")
+        assert {key for key in dead if not key.startswith("alarm")} == {"status", "reason", "sensor"}
         assert len(client.heard[state]) < len(client.heard["streamsde/freezer/prediction"]) / 10
         devices = announced(listener)
         assert devices.keys() == {"freezer", "Kühl 2.b flow", "Kühl 2.b bare"}
-        assert devices["freezer"]["components"].keys() == live.keys() - {"reason", "sensor"}
+        assert devices["freezer"]["components"].keys() == live.keys() - {"reason", "sensor", "alarm_details"}
         ids = [entity["unique_id"] for device in devices.values() for entity in device["components"].values()]
         assert len(set(ids)) == len(ids)
         assert all(re.fullmatch(r"homeassistant/device/[a-zA-Z0-9_-]+/config", topic) for topic in listener.heard)
@@ -96,10 +97,27 @@ def test_a_device_follows_its_stream(broker, tmp_path):
         (topic,) = wait_for(lambda: [topic for topic, heard in list(listener.heard.items()) if len(heard) > 1])
         farewell, config = (message["components"] for message in listener.messages(topic)[:2])
         dropped = devices["freezer"]["components"].keys() - config.keys()
-        assert [farewell[key] for key in dropped] == [{"platform": "sensor"}] * 2
+        assert [farewell[key] for key in dropped] == [{"platform": "sensor"}] * 3
         assert sorted(heard[-1] for heard in listener.heard.values())[:2] == [b"", b""]
     with daemon(broker, "-c", config_file(tmp_path, FREEZER)) as client:
         wait_for(lambda: not announced(listener) and client.heard[state][-1:] == [b""])
+
+
+def test_the_buttons_acknowledge_and_silence(broker, tmp_path):
+    listener, state = broker.client("homeassistant/#"), "streamsde/freezer/home_assistant"
+    with daemon(broker, "-c", config_file(tmp_path, COMMANDS + ENABLED + FREEZER + AT_ONCE)) as client:
+        client.publish("lab/freezer", {"ts": time.time(), "t": -60})
+        client.latest(state, lambda message: "above -70" in message["alarm_details"]["reason"])
+        client.latest("streamsde/freezer/alarms", lambda alarms: len(alarms) == 2)  # the sensor has died too
+        buttons = wait_for(lambda: announced(listener))["freezer"]["components"]
+        for key, detail, expected in (
+            ("acknowledge", "acknowledged", True),
+            ("silence", "silenced", True),
+            ("end_silence", "silenced", False),
+        ):
+            client.publish(buttons[key]["command_topic"], buttons[key]["payload_press"])
+            client.latest(state, lambda message, detail=detail, it=expected: message["alarm_details"][detail] is it)
+        assert client.latest("streamsde/freezer/alarms")[0]["acknowledged"]["by"] == "Home Assistant"
 
 
 def test_its_own_messages_never_become_streams(broker, tmp_path):
@@ -149,7 +167,7 @@ def test_in_home_assistant_itself(mosquitto, tmp_path):
     broker, folder = mosquitto(), tmp_path / "home"
     with daemon(broker, "-c", config_file(tmp_path, ENABLED + FREEZER + WARM + ODD)) as client:
         with warming_freezer(client), home_assistant(folder, broker) as shown:
-            seen = shown(lambda seen: is_live(seen) and len(seen["entities"]) == 11 + 2 * 8)
+            seen = shown(lambda seen: is_live(seen) and len(seen["entities"]) == 13 + 2 * 10)
             assert seen["devices"] == ["Kühl 2.b bare", "Kühl 2.b flow", "freezer"]
             assert "unavailable" not in [entity["state"] for entity in seen["entities"].values()]
             now = states(seen)
@@ -162,17 +180,19 @@ def test_in_home_assistant_itself(mosquitto, tmp_path):
         (automation,) = blocks("docs/home-assistant.md", "yaml")
         (folder / "automation.yaml").write_text(automation.replace("minutes", "milliseconds"))
         with home_assistant(folder, broker) as shown:
-            seen = shown(lambda seen: states(seen).get("status") == "stale")
-            assert set(states(seen).values()) == {"stale", "unavailable"}
+            seen = shown(lambda seen: states(seen).get("status") == "stale" and states(seen).get("alarm") == "alarm")
+            assert {state for key, state in states(seen).items() if "alarm" not in key} == {"stale", "unavailable"}
     with home_assistant(folder, broker) as shown:
-        with daemon(broker, "-c", tmp_path / "lab.toml") as client:
+        with daemon(broker, "-c", config_file(tmp_path, COMMANDS + ENABLED + FREEZER + AT_ONCE + ODD)) as client:
             shown(lambda seen: states(seen).get("status") == "stale")
             client.publish("lab/freezer", {"ts": time.time(), "t": -69.0})
-            client.publish("lab/freezer", {"ts": time.time(), "t": -69.01})
-            shown(lambda seen: any(notice.startswith("freezer Chance of warm: ") for notice in seen["notices"]))
+            shown(lambda seen: states(seen).get("alarm_warm") == "alarm")
+            shown(lambda seen: any(notice.startswith("freezer Alarm: alarm") for notice in seen["notices"]))
+            (folder / "press").write_text("button.freezer_silence_for_2_h")
+            shown(lambda seen: seen["entities"]["sensor.freezer_alarm"]["silenced"])
         shown(lambda seen: {entity["state"] for entity in seen["entities"].values()} == {"unavailable"})
-        shown(lambda seen: "freezer Status: unavailable" in seen["notices"])
+        shown(lambda seen: any(notice.startswith("freezer Alarm: unavailable") for notice in seen["notices"]))
         with daemon(broker, "-c", config_file(tmp_path, ENABLED + FREEZER)):
-            shown(lambda seen: seen["devices"] == ["freezer"] and len(seen["entities"]) == 9)
+            shown(lambda seen: seen["devices"] == ["freezer"] and len(seen["entities"]) == 10)
         with daemon(broker, "-c", config_file(tmp_path, FREEZER)):
             shown(lambda seen: not seen["devices"] and not seen["entities"])

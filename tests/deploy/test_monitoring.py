@@ -16,7 +16,8 @@ from support.shell import run, started
 
 PROMETHEUS = ROOT / "deploy/prometheus"
 DASHBOARD = json.loads((ROOT / "deploy/grafana/streamsde.json").read_text())
-TANK = '[streams.tank]\ntopic = "tank"\nhorizons = [60]\nthresholds.full.above = 0\nmodel.kind = "level"\n'
+TANK = '[streams.tank]\ntopic = "tank"\nhorizons = [60]\nmodel.kind = "level"\n'
+TANK += "thresholds.full = { above = 0, for = 0 }"
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("promtool") and shutil.which("prometheus")), reason="needs Prometheus"
@@ -39,7 +40,7 @@ def test_every_panel_and_rule_finds_its_metrics(broker, tmp_path):
     queries += [
         re.match(r"label_values\((.*), \w+\)", each["query"])[1] for each in DASHBOARD["templating"]["list"][1:]
     ]
-    queries.append('ALERTS{alertname="ThresholdAhead", stream="tank", threshold="full"}')
+    queries.append('ALERTS{alertname="ThresholdPassed", stream="tank", name="full"}')
 
     def answers(query):
         filled = Template(query).substitute(stream="tank", horizon="60", __rate_interval="1m")

@@ -15,6 +15,7 @@ from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.outbox import Outbox
 from streamsde.daemon.streams.running import RunningStream
 from streamsde.engine.messages import Prediction, Status
+from streamsde.store.alarms import Standing
 from streamsde.store.database import get_meta, set_meta
 from streamsde.web.board import Board
 
@@ -31,6 +32,7 @@ class _Entry:
     sent: float = -math.inf  # when its state was, and from what:
     status: Status | None = None
     prediction: Prediction | None = None
+    standing: Standing | None = None
 
 
 class Announcer:
@@ -47,6 +49,7 @@ class Announcer:
     ) -> None:
         self._config, self._prefix, self._presence = config.home_assistant, config.publish.prefix, presence
         self._outbox, self._board, self._streams, self._db = outbox, board, streams, db
+        self._takes_commands = config.broker.commands and not config.publish.broker  # on Home Assistant's broker
         self.birth_topic = f"{self._config.prefix}/status"
         self._ledger: Ledger = {
             topic: (state, set(keys)) for topic, (state, keys) in get_meta(db, "home_assistant", {}).items()
@@ -93,7 +96,7 @@ class Announcer:
             sensors = stream.config.sensors()
             for output, options in stream.config.options().items():
                 name, unit = stream.channels[output], sensors[output].unit
-                device = Device(name, unit, options, self._prefix, self._config.prefix)
+                device = Device(name, unit, options, self._prefix, self._config.prefix, self._takes_commands)
                 self._entries[device.config_topic] = _Entry(device, stream)
                 _, keys = self._ledger.setdefault(device.config_topic, (device.state_topic, set()))
                 self._unsaved |= not device.keys <= keys
@@ -120,16 +123,17 @@ class Announcer:
         entry.announced, entry.status = True, None
 
     def _update(self, now: float) -> None:
-        """Changes of status go first, and of those the dead sensors; then whichever has waited longest."""
+        """Changes of status or alarms go first, and of those the bad news; then whichever has waited longest."""
         due = []
         for entry in self._entries.values():
             if (panel := self._board.panels.get(entry.device.name)) and (status := panel.status):
-                urgent = not entry.status or entry.status.status != status.status
+                standing = entry.standing if entry.standing and panel.standing.catching_up else panel.standing
+                urgent = not entry.status or entry.status.status != status.status or standing != entry.standing
                 news = status is not entry.status or panel.latest is not entry.prediction
                 if urgent or (news and now - entry.sent >= self._config.interval):
-                    rank = (not urgent, urgent and status.status not in ("stale", "fault"), entry.sent)
-                    due.append((rank, entry, status, panel.latest))
-        for _, entry, status, prediction in sorted(due, key=lambda item: item[0])[:PACE]:
-            entry.sent, entry.status, entry.prediction = now, status, prediction
-            state = json.encode(entry.device.state(status, prediction))
+                    is_bad = standing.alarms or status.status in ("stale", "fault")
+                    due.append(((not urgent, urgent and not is_bad, entry.sent), entry, status, panel.latest, standing))
+        for _, entry, status, prediction, standing in sorted(due, key=lambda item: item[0])[:PACE]:
+            entry.sent, entry.status, entry.prediction, entry.standing = now, status, prediction, standing
+            state = json.encode(entry.device.state(status, prediction, standing))
             self._outbox.put(entry.device.state_topic, state, retain=True)
