@@ -236,7 +236,8 @@ class Daemon:
     @property
     def problem(self) -> str | None:
         parts = self.source, self.sink, self._losses, self.finder
-        return self.receiver.disk_problem or next((part.problem for part in parts if part.problem), None)
+        own = self.receiver.disk_problem or next((part.problem for part in parts if part.problem), None)
+        return "; ".join(filter(None, (own, self._board.delivery_problem))) or None
 
     @property
     def notices(self) -> list[str]:

@@ -13,6 +13,7 @@ from streamsde.config.file import Config
 from streamsde.config.service import BrokerConfig
 from streamsde.daemon.core import TICK, Daemon
 from streamsde.daemon.logs import log
+from streamsde.daemon.notify.notifier import notifying
 from streamsde.daemon.streams.precompile import precompile
 from streamsde.daemon.subscriptions import subscriptions
 from streamsde.daemon.systemd import notify, notify_reloading
@@ -68,6 +69,7 @@ class Service:
             discard_requests(folder)
             stack.enter_context(keeping_plots(self._board, folder))
             self._board.act = lambda action: in_thread(partial(send_action, folder, action))
+            await stack.enter_async_context(notifying(config.notify, self._board, folder))
             broker = config.broker
             if broker.embedded:
                 from streamsde.daemon.mqtt.embedded import embedded_broker
