@@ -209,7 +209,9 @@ async def test_an_alarm_ends_with_its_threshold_or_its_stream(bench, config):
     assert not [alarm for alarm in bench.daemon.report().alarms if alarm.kind == "threshold"]
 
 
-@pytest.mark.parametrize("config", ['[streams.rack]\ntopic = "lab/+/t"\nvalue = "value"', '[discovery]\ntopics = ["lab/+/t"]'])
+@pytest.mark.parametrize(
+    "config", ['[streams.rack]\ntopic = "lab/+/t"\nvalue = "value"', '[discovery]\ntopics = ["lab/+/t"]']
+)
 async def test_the_odd_one_among_a_wildcards_streams_gets_a_notice(bench, config):
     bench.start(config)
     for step, value in enumerate(cold(200)):
