@@ -50,7 +50,8 @@ class _Index:
         uses = Counter(word for signal in signals for device in signal.devices for word in device)
         for signal in signals:
             rarest = [min(device, key=uses.__getitem__) for device in signal.devices if device]
-            for key in (*rarest, *([] if signal.has_siblings else signal.columns)):
+            keys: list[str | Phrase] = [*rarest, *([] if signal.has_siblings else signal.columns)]
+            for key in keys:
                 self._by_key[key].append(signal)
 
     def possible(self, names: SeriesNames) -> Iterable[SignalNames]:
