@@ -140,7 +140,7 @@ class Statuses:
         """Say why a stream has heard nothing usable, and what it has lost."""
         if status.status in _ALARMS or math.isnan(status.time):
             signal = next(signal for signal in stream.intake.signals if signal.name == output and not signal.is_input)
-            if cause := self.reception_problem or signal.why_silent():
+            if cause := self.reception_problem or ("" if signal.offline else signal.why_silent()):
                 status.reason += f"; {cause}"
             if self.unmatched and not signal.heard:
                 status.reason += f"; {self.unmatched}"

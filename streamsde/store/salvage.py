@@ -4,12 +4,13 @@ Chunks, snapshots and the history have checksums that their own readers check. W
 needs whole in order to start: the structure, the tail, the streams' rows and the small records beside them.
 """
 
+import os
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec import DecodeError
+from msgspec import msgpack
 
 from streamsde.errors import StreamsdeError
 from streamsde.store.database import (
@@ -17,7 +18,6 @@ from streamsde.store.database import (
     Damaged,
     connect_for_writing,
     get_meta,
-    seal,
     set_meta,
     transaction,
     unseal,
@@ -71,7 +71,7 @@ def salvage(folder: Path) -> str:
         general.append(f"what could be read was copied, and the damaged file is in {rebuild(folder).name}")
     with closing(connect_for_writing(folder)) as db, transaction(db):
         general += _drop_damaged_records(db, mark)
-        lost_commits, commits, hinted = _take_tail(db, mark)
+        lost_commits, commits, garbled = _take_tail(db, mark)
         unknown = _drop_damaged_streams(db)
         journal = Journal(db)
         journal.size = sum(chunk_size(*row) for row in db.execute("SELECT stream, length(data) FROM chunks"))
@@ -81,7 +81,7 @@ def salvage(folder: Path) -> str:
         lost = dict.fromkeys(
             unknown, "its record in the database was damaged; it goes on from its snapshot and journal"
         )
-        for name in hinted & journal.logs.keys() | gaps:
+        for name in gaps.union(name for name in journal.logs if msgpack.encode(name) in garbled):
             lost[name] = "some of its latest readings were in a damaged part of the database, and are lost"
         lost |= dict.fromkeys(_vanished(folder, journal), "all that was stored of it was damaged; it starts afresh")
         if lost_commits:
@@ -94,9 +94,13 @@ def salvage(folder: Path) -> str:
 def _has_sound_structure(folder: Path, tables: tuple[Table, ...] | None = None) -> bool:
     try:
         with closing(connect_for_writing(folder)) as db:
+            db.executescript("BEGIN; DELETE FROM meta; ROLLBACK")  # a flipped bit in its header can forbid writing
             return is_sound(db, tables)
     except Exception as error:
-        if not is_unreadable(error):
+        forbidden = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY
+        if not (
+            is_unreadable(error) or (forbidden and all(os.access(path, os.W_OK) for path in folder.glob(f"{FILE}*")))
+        ):
             raise
         return False
 
@@ -123,21 +127,16 @@ def _drop_damaged_records(db: sqlite3.Connection, mark: Mark) -> list[str]:
     return [f"{readings + inputs} messages that waited for their streams are lost"] if readings + inputs else []
 
 
-def _take_tail(db: sqlite3.Connection, mark: Mark) -> tuple[int, list[Commit], set[str]]:
-    """Empty it. Gives the number of commits lost, the sound ones, and the streams that the others seem to name."""
-    commits, hinted = [], set[str]()
+def _take_tail(db: sqlite3.Connection, mark: Mark) -> tuple[int, list[Commit], bytes]:
+    """Empty it. Gives the number of commits lost, the sound ones, and the bytes of the others."""
     rows = db.execute("SELECT id, data FROM tail ORDER BY id").fetchall()
-    for _, data in rows:
-        if _is_intact(data):
-            commits.append(decode_commit(data))
-        elif isinstance(data, bytes):
-            with suppress(DecodeError, ValueError):
-                hinted.update(name for name, *_ in decode_commit(seal(data[:-4])).entries)
+    commits = [decode_commit(data) for _, data in rows if _is_intact(data)]
+    garbled = b"".join(data for _, data in rows if isinstance(data, bytes) and not _is_intact(data))
     last = max(count_commits(db), mark.commits)
     first = rows[0][0] if rows else get_meta(db, "commits", 0) + 1
     db.execute("DELETE FROM tail")
     set_meta(db, "commits", last)
-    return max(last + 1 - first, len(rows)) - len(commits), commits, hinted
+    return max(last + 1 - first, len(rows)) - len(commits), commits, garbled
 
 
 def _drop_damaged_streams(db: sqlite3.Connection) -> dict[str, int]:

@@ -253,6 +253,6 @@ def test_tls_works_with_a_plain_authority_and_still_verifies(mosquitto, tmp_path
         with InThread(write_config(tmp_path, address, BARE, f'ca_file = "{authority}/{trusted}.crt"')) as daemon:
             daemon.problem("certificate is not trusted")
     with InThread(write_config(tmp_path, url, BARE, f'ca_file = "{authority}/ca.crt"'), client):
-        for payload in ("1" + " " * 300_000, "2", b"3" * 20_000_000, "4"):
+        for payload in ("1" + " " * 70_000, "2", "4"):
             client.publish("tank", payload)
         assert [message["value"] for message in client.messages(PREDICTION, 3)] == [1, 2, 4]

@@ -87,3 +87,10 @@ async def test_a_slow_sensor_that_is_alive_keeps_its_place_and_one_that_lost_it_
     bench.send("lab/faster", 3.5)
     assert await bench.counts("lab_brief") == {"learned": 3}
     assert await bench.counts("lab_faster") == {"learned": 301}
+
+
+async def test_a_field_that_differs_from_a_known_one_only_in_a_digit_is_found(bench):
+    bench.start(LAB)
+    for field in ("temp1", "temp1", "temp1", "temp2"):
+        bench.send("lab/rack", {field: 20.5})
+    assert list(bench.daemon.registry.streams) == ["lab_rack_temp1", "lab_rack_temp2"]

@@ -109,7 +109,7 @@ def test_readings_wait_at_the_broker_while_files_cannot_grow(mosquitto, tmp_path
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_kills_lose_nothing_and_repeat_nothing(mosquitto, tmp_path, protocol):
-    sent, _ = prove(mosquitto(), tmp_path, protocol, kills=5)
+    sent, _ = prove(mosquitto(), tmp_path, protocol, kills=5, kind="level")
     assert sent > 100
 
 

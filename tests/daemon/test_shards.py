@@ -136,6 +136,19 @@ async def test_shards_publish_exactly_what_one_daemon_would(fleet, alone):
     assert fleet.predictions() == alone.predictions()
 
 
+async def test_a_renamed_stream_carries_on_in_whichever_shard_has_its_new_name(fleet, alone):
+    fleet.start(3)
+    await fleet.feed(20)
+    new = next(name for number in range(99) if owner(name := f"kiln{number}", 3) != owner("oven", 3))
+    fleet.path.write_text(TOML.replace("streams.oven", f"streams.{new}"))
+    for bench in fleet.benches:
+        bench.daemon.configure(placed(load_config(fleet.path), bench.daemon.registry.shard))
+    await fleet.feed(20)
+    await fleet.stop()
+    renamed = [payload.replace(new.encode(), b"oven") for payload in fleet.heard[f"streamsde/{new}/prediction"]]
+    assert renamed[-20:] == alone.heard["streamsde/oven/prediction"][20:]
+
+
 async def test_moved_streams_carry_on_bit_for_bit(fleet, alone):
     await fleet.run(1, 10)
     for total in (3, 2, 1):

@@ -3,10 +3,12 @@
 import argparse
 import math
 import random
+import signal
 import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from support.bench import export_text, exported, without_repeats
@@ -16,30 +18,46 @@ from support.daemons import Process, presence, replay, write_config
 from proofs.power_cut import come_back
 
 STREAMS = """
+[discovery]
+topics = ["found/#"]
+
 [streams.timed]
 topic = "rig"
 value = "y"
 time = "t"
 inputs.u = {{topic = "pump", value = "u", time = "t"}}
-model.kind = "{kind}"
+{model}
 
 [streams.bare]
 topic = "counter"
-model.kind = "level"
+{model}
+
+[streams.tank]
+topic = "tanks/+/level"
+value = "y"
+time = "t"
+inputs.u = {{topic = "tanks/+/pump", value = "u", time = "t"}}
+{model}
 """
 # The daemon as it is, but with a snapshot every second, so that kills fall among those too.
 EAGER = "import sys, streamsde.cli, streamsde.daemon.streams.upkeep as upkeep; upkeep._DEBT = 0; "
 POWER_CUT = "sys.path.append({tests!r}); from proofs.power_cut import *; copy_at_each_sync('disk'); "
-AHEAD = 250  # steps of up to three messages; Mosquitto queues 1,000 by default
+AHEAD = 150  # steps of up to six messages; Mosquitto queues 1,000 by default
+LEAD = 15  # steps by which a tank's pump is heard before its level, so that kills and reloads fall between them
+TANKS, TANK_STEPS = 6, 60  # each tank and each discovered probe in turn reports for so long, and the last goes on
 
 
-def prove(broker, folder, protocol, kills, kind="level", power_cut=False):
-    """Gives the readings sent to each stream, and the redeliveries that were recognised."""
-    config = write_config(folder, broker.url, STREAMS.format(kind=kind), f'protocol = "{protocol}"')
+def prove(broker, folder, protocol, kills, kind=None, power_cut=False):
+    """Gives the steps sent, and the redeliveries that were recognised. With no `kind`, the model is the default."""
+    config = write_config(
+        folder, broker.url, STREAMS.format(model=f'model.kind = "{kind}"' if kind else ""), f'protocol = "{protocol}"'
+    )
     (folder / "disk").mkdir()
     code = EAGER + POWER_CUT.format(tests=str(Path(__file__).parents[1])) * power_cut + "sys.exit(streamsde.cli.main())"
     consumer, sensors, chance = broker.client("streamsde/#"), broker.client(), random.Random(protocol)
     heard, rows, done = consumer.heard["streamsde/timed/prediction"], [], threading.Event()
+
+    tanks, probes = defaultdict(list), defaultdict(list)
 
     def start():
         return Process(folder, "-c", config, command=[sys.executable, "-c", code]), presence(consumer).count("online")
@@ -56,8 +74,19 @@ def prove(broker, folder, protocol, kills, kind="level", power_cut=False):
                 if len(rows) % 20 == 0:
                     sensors.publish("pump", {"t": t, "u": (u := noise.random())})
                 rows.append((t, math.sin(t / 9) + u + noise.gauss(0, 0.05), u))
+                publish_to_new_streams(len(rows) - 1, t, rows[-1][1])
                 sensors.publish("rig", {"t": t, "y": rows[-1][1]})
                 sensors.publish("counter", len(rows))
+
+    def publish_to_new_streams(step, t, y):
+        number = min(step // TANK_STEPS, TANKS - 1)
+        if step == number * TANK_STEPS:
+            sensors.publish(f"tanks/{number}/pump", {"t": t, "u": number})
+        elif step >= number * TANK_STEPS + LEAD:
+            tanks[f"tank_{number}"].append((t, y, number))
+            sensors.publish(f"tanks/{number}/level", {"t": t, "y": y})
+        probes[f"found_{number}_temperature"].append((t, y))  # discovery takes 33 messages to see that `id` counts
+        sensors.publish(f"found/{number}", {"id": 1000 + step, "time": t, "temperature": y})
 
     publisher, start_up = threading.Thread(target=publish), 0.0
     try:
@@ -70,18 +99,27 @@ def prove(broker, folder, protocol, kills, kind="level", power_cut=False):
                     wait_until_online(daemon, before)
                     start_up = min(time.monotonic() - began, 3.0)
                     publisher.start() if kill == 0 else None
-                    time.sleep(chance.uniform(0, 0.8))
+                    time.sleep(chance.uniform(0, 0.4))
+                    if kill % 2:
+                        daemon.send_signal(signal.SIGHUP)
+                    time.sleep(chance.uniform(0, 0.4))
                 if kill % 5 == 2:  # while it stops
                     daemon.terminate()
                     time.sleep(chance.uniform(0, 0.03))
             if power_cut:
                 come_back(folder / "disk", folder / "state")
+        daemon, before = start()
+        wait_until_online(daemon, before)
+        wait_for(lambda: len(rows) >= TANKS * TANK_STEPS, 300)
+    except BaseException:
+        daemon.kill()
+        raise
     finally:
         done.set()
-    publisher.join()
-    daemon, before = start()
     with daemon:
-        wait_until_online(daemon, before)
+        publisher.join()
+        for name, sent in (tanks | probes).items():
+            consumer.latest(f"streamsde/{name}/status", lambda status, sent=sent: _kept(status["counts"]) >= len(sent))
         counts = [
             consumer.latest(f"streamsde/{name}/status", lambda status: _kept(status["counts"]) >= len(rows))["counts"]
             for name in ("timed", "bare")
@@ -98,6 +136,14 @@ def prove(broker, folder, protocol, kills, kind="level", power_cut=False):
     for name in ("timed", "bare"):
         live = without_repeats(consumer.heard[f"streamsde/{name}/prediction"])
         assert live == replay(folder / f"{name}.csv", "-c", config, "--stream", name)
+    for name, sent in (tanks | probes).items():
+        assert [tuple(map(float, row.values())) for row in exported(state, name)] == sent
+        (file := folder / f"{name}.csv").write_text("t,y,u\n" * (name in tanks) or "t,y\n")
+        with file.open("a") as out:
+            out.writelines(",".join(map(str, row)) + "\n" for row in sent)
+        settings = ("-c", config, "--stream", "tank") if name in tanks else ("--time", "t", "--value", "y")
+        live = without_repeats(consumer.heard[f"streamsde/{name}/prediction"])
+        assert live == [message | {"stream": name} for message in replay(file, *settings)]
     assert "damaged" not in (folder / "daemon.log").read_text()
     return len(rows), sum(each["duplicate"] for each in counts)
 
@@ -109,11 +155,11 @@ def _kept(counts):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200, help="on each protocol version")
-    parser.add_argument("--model", default="level")
+    parser.add_argument("--model", help="in place of the default")
     parser.add_argument("--power-cut", action="store_true", help="also discard all that was not synced")
     parser.add_argument("--protocol", action="append", choices=("5", "3.1.1"))
     arguments = parser.parse_args()
     for version in arguments.protocol or ("5", "3.1.1"):
         with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch)) as running:
             sent, again = prove(running, Path(scratch), version, arguments.kills, arguments.model, arguments.power_cut)
-        print(f"MQTT {version}: {arguments.kills} kills, 2 × {sent} readings, {again} redeliveries; all checks hold")
+        print(f"MQTT {version}: {arguments.kills} kills, {sent} steps, {again} redeliveries; all checks hold")

@@ -50,10 +50,11 @@ class Subscriber:
                 self.trial = Trial(batch[0].pattern) if cautious else None
 
     def _next_batch(self, most: int, room: float) -> list[Subscription]:
+        """Only those that an access list is likely to treat alike, since some brokers refuse a packet as a whole."""
         batch: list[Subscription] = []
         while self._unsent and len(batch) < most:
             size = len(self._unsent[0].pattern.encode()) + _FILTER_OVERHEAD
-            if batch and size > room:
+            if batch and (size > room or _kind(self._unsent[0]) != _kind(batch[0])):
                 break
             if (each := self._unsent.popleft()).pattern in self._refusals.filters:
                 self._refuse(each, "it closes the connection")
@@ -85,3 +86,7 @@ class Subscriber:
         else:
             self.refused[subscription.pattern] = f"{problem}; check its access list"
             log.error("%s", self.refused[subscription.pattern])
+
+
+def _kind(subscription: Subscription) -> tuple[str, bool]:
+    return subscription.pattern.partition("/")[0], subscription.optional

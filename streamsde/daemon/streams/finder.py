@@ -4,6 +4,7 @@ A message for a stream that does not exist yet is stored as unclaimed. All that 
 those messages, so a restart or a reload changes nothing.
 """
 
+import re
 from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from streamsde.settings import to_table
 from streamsde.store.unclaimed import StoredMessage, Unclaimed
 
 _LARGEST_INPUT = 1 << 16  # bytes, of a message that is kept as an input's last value
+_NUMBER = re.compile(rb"(?<!\w)[-.\d]+")  # but not the digits of a name, as in temp2
 _SHAPES = 8  # of a topic's messages, which are known to hold no new signal
 
 
@@ -98,7 +100,7 @@ class StreamFinder:
     def _search(self, topic: _Topic, finder: SignalFinder, message: Message) -> None:
         """Unless a number may name a sensor, a message that differs only in its numbers holds no new signal."""
         if topic.sensors and not finder.undecided and not any(sensor.where for sensor in topic.sensors):
-            if (shape := hash(message.data.translate(None, b"0123456789.-"))) in topic.shapes:
+            if (shape := hash(_NUMBER.sub(b"", message.data))) in topic.shapes:
                 return
             topic.shapes.append(shape)
         try:
