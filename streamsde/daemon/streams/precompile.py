@@ -14,6 +14,7 @@ from streamsde.errors import StreamsdeError, UsageError
 from streamsde.settings import from_table
 
 _READINGS = 300
+_AUTO_INTERVAL = 600.0  # seconds, so that the readings span the day after which `auto` forecasts from earlier days
 _SLOW = 0.02  # seconds; after three such steps in a row, going on would only keep other streams waiting
 
 
@@ -50,6 +51,7 @@ def _seconds_per_reading(name: str, config: StreamConfig) -> float:
     from numba.core.event import install_timer
 
     stream, random, steps = open_stream(name, config), np.random.default_rng(0), [0.0, 0.0]
+    interval = _AUTO_INTERVAL if stream.model.kind == "auto" else 1.0
     with suppress(Exception):
         for step in range(_READINGS):
             began, compiling = perf_counter(), [0.0]
@@ -58,12 +60,12 @@ def _seconds_per_reading(name: str, config: StreamConfig) -> float:
                 middle = min(max(0.0, lowest + 2), highest - 2) if highest - lowest > 4 else (lowest + highest) / 2
                 swing = min(1.0, (highest - lowest) / 4) * (math.sin(step / 5) + 0.05 * random.normal())
                 with install_timer("numba:compiler_lock", compiling.append):
-                    channel.update(float(step), middle + swing, random.normal(size=len(stream.inputs)))
+                    channel.update(step * interval, middle + swing, random.normal(size=len(stream.inputs)))
             steps.append(perf_counter() - began - sum(compiling))
             if min(steps[-3:]) > _SLOW:
                 break
         for channel in stream.channels:
-            channel.status(float(_READINGS))
+            channel.status(_READINGS * interval)
         stream.load(stream.dump())
         stream.restart()
     return min(steps[-3:])

@@ -10,6 +10,7 @@ from streamsde.compiled import Struct, kernel
 from streamsde.estimators.auto import plans, tuning
 from streamsde.estimators.auto.logarithm import LogarithmTest, band_from_logarithm
 from streamsde.estimators.auto.next_reading import NextReading
+from streamsde.estimators.auto.seasonal.member import Seasonal
 from streamsde.estimators.auto.signal import SignalEstimate
 from streamsde.estimators.auto.staircase import Staircase
 from streamsde.estimators.auto.status import describe_members
@@ -23,7 +24,8 @@ from streamsde.estimators.plans import at_level
 class AutoEstimator(Struct):
     """`scales` forecasts from the grid's last step, and `next_reading` predicts the reading at hand.
 
-    Both work on the readings or, if `logarithmic`, on their logarithms.
+    From the second day on, `seasonal` has a share in both. All work on the readings or, if `logarithmic`, on their
+    logarithms.
     """
 
     learning: bool = True
@@ -32,6 +34,7 @@ class AutoEstimator(Struct):
     restarted: bool = True
     scales: TimeScales
     next_reading: NextReading
+    seasonal: Seasonal
     signal: SignalEstimate
     staircase: Staircase
     logarithm_test: LogarithmTest
@@ -43,21 +46,32 @@ class AutoEstimator(Struct):
         self.next_reading = NextReading(len(self.scales.fastest.members), len(setup.inputs))
         self.scales.fastest.judges.append(self.next_reading.weights)
         self.signal, self.staircase, self.logarithm_test = SignalEstimate(), Staircase(), LogarithmTest()
+        self.seasonal = Seasonal(setup.timezone)
         self._older: tuple[Vector, Matrix, Vector] | None = None
 
     def predict(self, time: float, inputs: Vector) -> Band:
         steps = self._announce(time, inputs)
         if not math.isnan(steps):
             self.scales.fastest.expect(steps)
-        return self._predict()
+        band = self._predict()
+        return self.seasonal.blended(time, *band) if self.seasonal.ready else band
 
     def update(self, value: float) -> Estimate:
-        self._take(value)
+        sampled = self._take(value)
         self.scales.advance()
-        return self._estimate()
+        estimate = self._estimate()
+        if sampled:
+            self.seasonal.advance(self.learning, self._ensemble_forecast)
+        return estimate
+
+    def forecast(self, horizons: Vector, bands: Matrix) -> None:
+        time = self._ensemble_forecast(horizons, bands)
+        if self.seasonal.ready:
+            self.seasonal.blend(time, horizons, bands)
 
     @kernel
-    def forecast(self, horizons: Vector, bands: Matrix) -> None:
+    def _ensemble_forecast(self, horizons: Vector, bands: Matrix) -> float:
+        """Writes the bands, and gives the time from which their horizons count."""
         history, grid = self.scales.fastest.history, self.scales.grid
         last, least_sd = history.reading.value, tuning.LEAST_FAR_ERROR * self.next_reading.errors.sd[0]
         for i in range(len(horizons)):
@@ -67,6 +81,7 @@ class AutoEstimator(Struct):
                 mean, variance = self.scales.forecast(steps, self.signal.level - self.offset)
                 mean, sd = last + history.liveliness() * (mean + self.offset - last), max(math.sqrt(variance), least_sd)
             set_band(bands, i, self._band(mean, sd))
+        return history.reading.time
 
     def forecast_plan(self, times: Vector, inputs: Matrix, level: float) -> Matrix:
         grid, bands, found = self.scales.grid, np.zeros((len(times), 4)), None
@@ -80,7 +95,7 @@ class AutoEstimator(Struct):
 
     def restart(self) -> None:
         self.restarted = True
-        for part in (self.next_reading, self.staircase, self.scales.fastest.errors):
+        for part in (self.next_reading, self.staircase, self.seasonal, self.scales.fastest.errors):
             part.restart()
 
     def recall(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
@@ -91,12 +106,14 @@ class AutoEstimator(Struct):
         for value in values.tolist():
             self.logarithm_test.add(value)
         self.logarithmic, self.previewed = self.logarithm_test.verdict, len(values)
+        self.seasonal.logarithmic = self.logarithmic
         self.scales.grid.choose_interval(times)
         if self._older and len(times) > 1:
             older_times, table, counts = self._older
             if self.logarithmic:
                 table[:, 0] = np.log(np.where(table[:, 0] > 0, table[:, 0], math.nan))
             self.scales.recall(older_times, table, counts, times[0])
+            self.seasonal.recall(older_times, table[:, 0], times[0])
         self._older = None
 
     def describe(self) -> dict[str, Any]:
@@ -106,6 +123,7 @@ class AutoEstimator(Struct):
             "noise_sd": noise_sd * math.exp(self.signal.level) if self.logarithmic else noise_sd,
             "resolution": resolution if resolution < math.inf else None,
             "cycle": self.scales.period(),
+            "seasonal_share": self.seasonal.describe(),
             "logarithmic": self.logarithmic or None,
         }
         return {key: value for key, value in found.items() if value is not None}
@@ -120,6 +138,7 @@ class AutoEstimator(Struct):
         for i in range(len(inputs)):
             history.reading.inputs[i] = inputs[i]
         history.line.hold_inputs(inputs, 1)
+        self.seasonal.sampler.expect(time)
         steps = self.scales.grid.steps_to(time)
         return math.nan if self.restarted or (steps == 1 and len(inputs) == 0) else steps
 
@@ -132,8 +151,8 @@ class AutoEstimator(Struct):
         return self._band(mean, sd)
 
     @kernel
-    def _take(self, value: float) -> None:
-        """Score the prediction, and put the reading on the grid."""
+    def _take(self, value: float) -> bool:
+        """Score the prediction, and put the reading on the grid. True if the seasonal member has a sample to learn."""
         ensemble, grid, next_reading, continues = (
             self.scales.fastest,
             self.scales.grid,
@@ -150,6 +169,8 @@ class AutoEstimator(Struct):
         if self.logarithmic:
             value = math.log(value) if value > 0 else min(self.scales.lowest, 0.0 if self.restarted else reading.value)
 
+        switched = continues and ensemble.history.activity.since_switch == 0
+        sampled = self.seasonal.add(reading.time, value, switched)
         error = next_reading.settle(value - reading.value if continues else math.nan, self.learning)
         exact = grid.steps_to(reading.time)
         foreseen = along(means, self.signal.level - self.offset, exact)
@@ -162,6 +183,7 @@ class AutoEstimator(Struct):
             value += means[steps - 1] - foreseen  # moved along the forecast, from its own time to its step
         if steps or not continues:
             ensemble.record(grid.position, value, error, continues)
+        return sampled
 
     @kernel
     def _estimate(self) -> Estimate:
