@@ -8,7 +8,7 @@ from streamsde.settings import Settings
 class HomeAssistantConfig(Settings, frozen=True, kw_only=True):
     enabled: bool = False
     prefix: str = "homeassistant"  # Home Assistant's discovery prefix
-    interval: Seconds = Seconds(10)  # the least time between a stream's updates; a change of status does not wait
+    interval: Seconds | None = None  # between a stream's updates, at least; by default it grows with their number
 
     def __post_init__(self) -> None:
         check_prefix(self.prefix)

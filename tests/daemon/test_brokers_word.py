@@ -1,6 +1,7 @@
 """Brokers differ in what they allow and in how they say so. The daemon assumes only what MQTT promises."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.bench import T0, exported
-from support.broker import Broker, free_port, is_listening, wait_for
+from support.broker import MOSQUITTO, Broker, free_port, is_listening, wait_for
 from support.daemons import InThread, relay, write_config
 from support.other_brokers import OTHERS, WITH_SESSIONS
 
@@ -242,7 +243,11 @@ def authority(tmp_path_factory):
 
 
 @pytest.mark.parametrize("scheme", ["ssl", "wss"])
-def test_tls_works_with_a_plain_authority_and_still_verifies(mosquitto, tmp_path, authority, scheme):
+def test_tls_works_with_a_plain_authority_and_still_verifies(mosquitto, tmp_path, authority, scheme, monkeypatch):
+    if scheme == "wss":  # not every build has WebSockets
+        builds = filter(None, (MOSQUITTO, shutil.which("mosquitto", path="/usr/sbin")))
+        able = [build for build in builds if b"Websockets support not available" not in Path(build).read_bytes()]
+        monkeypatch.setattr("support.broker.MOSQUITTO", able[0] if able else pytest.skip("needs WebSockets"))
     port, protocol = free_port(), "websockets" if scheme == "wss" else "mqtt"
     broker = mosquitto(
         f"allow_anonymous true\nlistener {port} 127.0.0.1\nprotocol {protocol}\nsocket_domain ipv4\n"

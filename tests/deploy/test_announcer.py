@@ -78,8 +78,15 @@ def test_a_fast_stream_is_sent_once_an_interval(rig):
     assert [len(one.second()) for _ in range(21)] == [2, *([0] * 9 + [1]) * 2]
 
 
+def test_by_default_many_streams_together_are_sent_once_in_two_seconds(rig):
+    many = rig(100)
+    for _ in range(10):
+        many.second()
+    assert sum(len(many.second()) for _ in range(400)) == 200
+
+
 def test_many_streams_take_turns_and_a_dead_sensor_goes_first(rig):
-    many = rig(500)
+    many = rig(500, interval="10s")
     seconds = [many.second() for _ in range(25)]
     assert max(map(len, seconds)) == 2 * PACE
     assert len({topic for sent in seconds for topic, _ in sent}) == 1000

@@ -14,12 +14,15 @@ from streamsde.daemon.home_assistant.device import Device
 from streamsde.daemon.mqtt.inbox import Message
 from streamsde.daemon.mqtt.outbox import Outbox
 from streamsde.daemon.streams.running import RunningStream
+from streamsde.durations import Seconds
 from streamsde.engine.messages import Prediction, Status
 from streamsde.store.alarms import Standing
 from streamsde.store.database import get_meta, set_meta
 from streamsde.web.board import Board
 
 PACE = 20  # devices a second at most, for states and again for discovery messages
+_INTERVAL = 10.0  # seconds between one device's routine updates, by default
+_SPACING = 2.0  # and between those of all devices, each of which adds several rows to Home Assistant's recorder
 
 Ledger = dict[str, tuple[str, set[str]]]  # by discovery topic: the state's topic, and the entities
 
@@ -124,13 +127,15 @@ class Announcer:
 
     def _update(self, now: float) -> None:
         """Changes of status or alarms go first, and of those the bad news; then whichever has waited longest."""
-        due = []
+        due, interval = [], self._config.interval
+        if interval is None:
+            interval = Seconds(max(_INTERVAL, _SPACING * len(self._entries)))
         for entry in self._entries.values():
             if (panel := self._board.panels.get(entry.device.name)) and (status := panel.status):
                 standing = entry.standing if entry.standing and panel.standing.catching_up else panel.standing
                 urgent = not entry.status or entry.status.status != status.status or standing != entry.standing
                 news = status is not entry.status or panel.latest is not entry.prediction
-                if urgent or (news and now - entry.sent >= self._config.interval):
+                if urgent or (news and now - entry.sent >= interval):
                     is_bad = standing.alarms or status.status in ("stale", "fault")
                     due.append(((not urgent, urgent and not is_bad, entry.sent), entry, status, panel.latest, standing))
         for _, entry, status, prediction, standing in sorted(due, key=lambda item: item[0])[:PACE]:
