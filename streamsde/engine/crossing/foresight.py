@@ -24,6 +24,7 @@ class Foresight(Struct):
     run: RunForecast
     far: FarBands
     limits: list[Limit]
+    time: float = math.nan  # of the last reading
     edits: int = -1  # the past's, when it was last read whole
 
     def __init__(self, options: Options, inputs: int) -> None:
@@ -73,6 +74,7 @@ class Foresight(Struct):
     def _publish(self, postprocessor: Postprocessor, past: Past, estimate: float, rate: float) -> float:
         run, time, interval = self.run, postprocessor.time, postprocessor.interval
         elapsed, span = time - run.schedule.time, time - past.times[0] if past.size else 0.0
+        gap, self.time = time - self.time if time > self.time else 0.0, time
         for limit in self.limits:
             answer = limit.answer
             passed = limit.sign * (limit.limit - estimate) <= 0
@@ -81,7 +83,7 @@ class Foresight(Struct):
                 answer[0], answer[1], answer[2], answer[3] = 1.0, 0.0, 0.0, 0.0
             else:
                 answer[0] = self._probability(limit, postprocessor, estimate, span)
-                answer[1], answer[2], answer[3] = limit.times(run.credence, elapsed, interval / 100)
+                limit.ease_to(limit.times(run.credence, elapsed, interval / 100), gap, run.age if run.credence else 0.0)
         if not (run.credence and interval > 0):
             return rate
 
@@ -100,9 +102,8 @@ class Foresight(Struct):
         if run.credence < 1:
             chance, memory = far.follow(limit, time, estimate, horizon)
             for forecast in postprocessor.forecasts:
-                chance = max(
-                    chance, far.share_beyond(limit, forecast[2], forecast[4], forecast[5], postprocessor.noise)
-                )
+                beyond = far.share_beyond(limit, forecast[2], forecast[4], forecast[5], postprocessor.noise)
+                chance = max(chance, beyond)
             chance = 1 - (1 - chance) * limit.gaps.survival(time, horizon, memory)
         if run.credence:
             chance += run.credence * (limit.run_share(time - run.schedule.time, horizon) - chance)

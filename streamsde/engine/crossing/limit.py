@@ -14,6 +14,8 @@ from streamsde.engine.messages import Crossing
 from streamsde.engine.options import Threshold
 from streamsde.estimators.runs.draws import PATHS
 
+_EASING = 0.02  # of a run's age, or of the time left if that is less
+
 
 class Limit(Struct):
     limit: float
@@ -40,6 +42,19 @@ class Limit(Struct):
         """The chance on the run of a crossing within `lead`, given none in the time since its review."""
         gone = self.on_run.share_by(elapsed)
         return (self.on_run.share_by(elapsed + lead) - gone) / (1 - gone) if gone < 1 - 1e-9 else 1.0
+
+    @kernel
+    def ease_to(self, times: tuple[float, float, float], gap: float, age: float) -> None:
+        """Publish new times. On a run they move there from the countdown over a few readings, and do not jump."""
+        lag = _EASING * min(age, times[1]) if times[1] > 0 else 0.0
+        kept = math.exp(-gap / lag) if lag > 0 and self.answer[2] > 0 else 0.0
+        for k in range(3):
+            counted = self.answer[1 + k] - gap
+            self.answer[1 + k] = times[k] * (counted / times[k]) ** kept if counted > 0 else times[k]
+        if self.answer[3] < self.answer[2]:
+            self.answer[3] = self.answer[2]
+        if self.answer[1] > self.answer[2]:
+            self.answer[1] = self.answer[2]
 
     @kernel
     def was_foreseen(self, credence: float, elapsed: float, interval: float) -> bool:

@@ -21,6 +21,11 @@ def upper_tail(z: float) -> float:
     return 0.5 * math.erfc(z / math.sqrt(2))
 
 
+@kernel
+def _density(z: float) -> float:
+    return math.exp(-0.5 * z**2) / math.sqrt(math.tau)
+
+
 class Passage(Struct):
     """A distribution function, linear between its first `size` knots. It ends below 1 if the limit may never be met."""
 
@@ -78,8 +83,9 @@ class Passage(Struct):
             d/dt Φ(−z) + diffusion · z φ(z) / (2 · variance),    z = margin / sd
 
         That is exact for a random walk and for a steady trend. It counts for less as the variance nears the signal's
-        usual one, since a band that holds everything says nothing. Φ(−z) itself is a lower bound, and always counts.
-        Gives the forecasts' memory: for how much of the horizon they say more than the signal's usual range does.
+        usual one, since a band that holds everything says nothing. Φ(−z) itself is a lower bound. Past the forecasts'
+        memory its square is taken, which keeps a sure crossing, and leaves a boundless band at a quarter.
+        Gives that memory: for how much of the horizon they say more than the signal's usual range does.
         """
         overshoot = _OVERSHOOT * math.sqrt(diffusion * interval)
         self.times[0], self.shares[0], self.size = 0.0, 0.0, 1
@@ -98,15 +104,15 @@ class Passage(Struct):
                     part = step / steps
                     margin = before[MARGIN] + part * (after[MARGIN] - before[MARGIN])
                     sd = math.sqrt(before[VARIANCE] + part * (after[VARIANCE] - before[VARIANCE]))
-                    reach = (margin + overshoot) / sd
-                    new_beyond = upper_tail(reach)
-                    new_flux = (
-                        diffusion * max(reach, 0.0) * math.exp(-0.5 * reach**2) / (math.sqrt(8 * math.pi) * sd**2)
-                    )
+                    distance = min((margin + overshoot) / sd, 2 * _FAR)
+                    new_beyond = upper_tail(distance)
+                    new_flux = diffusion / (2 * sd**2) * max(distance, 0.0) * _density(distance)
                     rise, returns = new_beyond - beyond, (flux + new_flux) / 2 * span / steps
                     reflected = min(returns, max(rise, 0.0))  # the rest may be paths that have crossed before
                     share += weight * max(rise + reflected + (returns - reflected) * (1 - share), 0.0)
-                    share, beyond, flux = min(max(share, upper_tail(margin / sd)), 1.0), new_beyond, new_flux
+                    bound = upper_tail(margin / sd)
+                    bound *= weight + (1 - weight) * bound
+                    share, beyond, flux = min(max(share, bound), 1.0), new_beyond, new_flux
                 self.times[self.size], self.shares[self.size] = before[LEAD] + span * step / steps, share
                 self.size += 1
             last_z = z

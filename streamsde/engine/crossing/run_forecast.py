@@ -12,7 +12,7 @@ from streamsde.estimators.runs import Outlook, look_ahead
 from streamsde.estimators.runs.draws import LEVEL, PATHS
 from streamsde.estimators.runs.shapes import AHEAD, row_after
 
-_AGEING, _IDLE_AGEING = 0.15, 0.4  # a run is reviewed when it is older by this share; later, if nothing hangs on it
+_AGEING, _IDLE_AGEING = 0.12, 0.4  # a run is reviewed when it is older by this share; later, if nothing hangs on it
 _SURPRISE = 1.5  # the noise's standard deviations, by which a reading must lie outside the run's band
 _NEAR_READINGS, _NEAR_SHARE = 16, 0.1  # the run begins to take over from the estimator so far ahead, and of its age
 _SURE = (1.5, 2.5)  # standard deviations of travel, over which it does so; a vaguer forecast is no better
@@ -60,7 +60,8 @@ class RunForecast(Struct):
         self.credence, self.trust, self.age = outlook.credence, outlook.credence * outlook.clarity, outlook.age
         self.noise_sd, self.usual_end, self.rows = outlook.noise_sd, outlook.usual_end, len(outlook.ahead)
         self.bands[: self.rows] = self._bands_of(outlook)
-        self.schedule.note_review(past.end, (_AGEING if self.trust else _IDLE_AGEING) * self.age)
+        idle = not self.trust and self.credence == 1
+        self.schedule.note_review(past.end, (_IDLE_AGEING if idle else _AGEING) * self.age)
         return outlook
 
     def review_within(self, seconds: float) -> None:

@@ -116,7 +116,8 @@ def _matches(
     age = max(age, 0.01 * float(np.ptp(curves[0][0])))
     means = Means.of(times, levels, noise, age, repeats.MEANS)
     matches = [repeats.match(means, *curve, age, noise.sd) for curve in curves]
-    return age, [each for each in matches if each.remaining > 5 * noise.sd and (each.place > 0.5 or not run.reset)]
+    least = 5 * noise.sd + 0.1 * (levels.item(-1) - levels.item(len(levels) // 2))
+    return age, [each for each in matches if each.remaining > least and (each.place > 0.25 or not run.reset)]
 
 
 def _ramp(value: float, low: float, high: float) -> float:
