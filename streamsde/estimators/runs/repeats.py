@@ -9,7 +9,7 @@ from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.runs import draws
 from streamsde.estimators.runs.means import Means
 
-MEANS = 9  # that the present run is summed up in
+MEANS = 11  # that the present run is summed up in
 
 _POINTS = 96  # of an earlier run's curve
 _BEYOND = np.geomspace(1, 100, 25)  # the times of its extension, as multiples of its end
@@ -22,10 +22,10 @@ _LOG_CELLS = np.log(np.append(np.gradient(_SLIDES), np.gradient(_DELAYS)))
 _STRETCH_SD = 0.2  # in the logarithm of their speeds
 _START_SD = 0.15  # in when they seem to begin, in ages
 _LEVEL_SD = 0.1  # in their levels, as a share of the travel in the later half of the run
-_CHANGE_SD = 0.1  # in each change between means, as a share of it
+_CHANGE_SD = 0.04  # in each change between means, as a share of it
 _PACE_SD = 0.07  # in the logarithm of their speeds from now on, where they have matched perfectly so far
 _PERSISTENCE = 0.7  # the share of a difference in speed that lasts
-_LASTING_OFFSET = 0.2  # runs end alike, unless their levels now differ by this share of the travel that is left
+_LASTING_OFFSET = 0.1  # runs end alike, unless their levels now differ by this share of the travel that is left
 
 
 class Match(NamedTuple):
