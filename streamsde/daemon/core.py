@@ -84,7 +84,9 @@ class Daemon:
         self.receiver = Receiver(self.source, self.journal, router, self.finder, self.counters, self._on_stored)
         self.alarms = AlarmRegister(db, config.publish.prefix, self.sink.outbox, board, self.registry.streams)
         self._fellows = Fellows(self.registry)
-        self.scheduler.on_events = lambda *made: self.alarms.take_events(*made, self.clock.now())
+        self.scheduler.on_events = lambda one, runner, news: self.alarms.take_events(
+            one, runner, news, self.clock.now()
+        )
         self.sink.on_connect.append(lambda _: self.alarms.publish_again())
         if config.broker.commands:
             self.receiver.handlers[f"{config.publish.prefix}/+/command"] = partial(
@@ -114,6 +116,7 @@ class Daemon:
         if self.journal.must_commit:
             self.receiver.commit()
         carry_over_renamed(self.journal, config, self.registry.shard)
+        self.alarms.follow_store(self.journal.logs)
         self.config = config
         self.registry.configure(config)
         self.finder.start_over()
@@ -133,6 +136,7 @@ class Daemon:
             self.registry.retire(*streams)
             self._store_alarms()
             erase(self.config.state.dir, self.journal, self._losses.notices, streams)
+            self.alarms.follow_store(self.journal.logs)
             log.info("forgot %s", ", ".join(streams))
         finally:
             self.registry.configure(self.config)
@@ -274,12 +278,12 @@ class Daemon:
         if listening and stream.intake.outages:
             self._losses.look_at(stream, now)
         self.statuses.refresh(stream, now, self.sink.connected)
+        self.alarms.look_at(stream, now, listening)
         if listening:
             stream.intake.retake_ahead(now)
             stream.review_health(now)
             if stream.config.on_change:
                 stream.take_silence(now)
-        self.alarms.look_at(stream, now, self._silence_is_real)
 
     def _silence_is_real(self) -> bool:
         source = self.source

@@ -142,6 +142,14 @@ async def test_the_floor_holds_for_a_model_that_cannot_start(bench):
     assert states(bench, "threshold") == states(bench, "sensor") == ["alarm", "clear"]
 
 
+async def test_the_floor_takes_an_on_change_sensors_silence_for_its_value(bench):
+    await feed(bench.start(f"{BROKEN}\non_change = true"), [-80, -60])
+    await wait(bench, 590)
+    assert not standing(bench)
+    await wait(bench, 20)
+    assert standing(bench)
+
+
 async def test_without_a_delay_the_floor_learns_how_long_is_routine(bench):
     bench.start(BROKEN.replace(', for = "10m"', ""))
     await feed(bench, (cold(20) + warm(6)) * 3 + cold(20) + warm(8))
@@ -197,6 +205,20 @@ async def test_a_bad_command_changes_nothing(bench, caplog, command):
 async def test_an_action_on_an_unknown_stream_is_refused(bench):
     with pytest.raises(UsageError, match="did you mean 'freezer'"):
         bench.start(FREEZER).daemon.act(Action("frezer", "acknowledge", T0))
+
+
+async def test_a_renamed_stream_keeps_its_acknowledgement_and_a_forgotten_one_nothing(bench):
+    await feed(bench.start(FREEZER), cold(40) + warm(15))
+    bench.send("streamsde/freezer/command", b"ack")
+    bench.reload(FREEZER.replace("streams.freezer", "streams.ult"))
+    await feed(bench, warm(1))
+    assert standing(bench, name="ult")[0]["acknowledged"]
+    assert {each.stream for each in History(bench.state).events()} == {"ult"}
+    bench.daemon.forget(["ult"])
+    await bench.settle()
+    assert not standing(bench, name="ult")
+    assert not History(bench.state).events()
+    assert not bench.db.execute("SELECT * FROM alarms").fetchall()
 
 
 @pytest.mark.parametrize("config", [FREEZER.split("thresholds")[0], '[streams.other]\ntopic = "other"'])

@@ -67,7 +67,7 @@ class Lookout:
     def journal_silence(self, runner: Runner, now: float) -> None:
         """After a start or an outage, a sensor has its usual time again to be heard."""
         stream, deadline = self._stream, runner.stream.alarms.deadline()
-        if now < deadline + _ROUNDING or deadline == self._reported or stream.log.context.held:
+        if not now > deadline + _ROUNDING or deadline == self._reported or stream.log.context.held:
             return
         patience = deadline - self._heard if self._heard > -math.inf else 0.0
         if self._heard >= self._listening or now - self._listening > min(patience, _LONGEST_RETURN):
@@ -86,15 +86,16 @@ class Lookout:
         return [kept.get(key, event) for key, event in alarms.items()]
 
     def _past_limits(self, runner: Runner | None, earlier: list[Event], now: float) -> list[Event]:
-        if runner:
+        stream, raised = self._stream, [event for event in earlier if event.kind == "threshold"]
+        busy = None if stream.failure else stream.runner
+        if runner or (busy and not busy.rebuilding and 0 <= now - busy.arrival < _LAG):
             self._caught_up, self._floor = now, None
             return []
-        stream, raised = self._stream, [event for event in earlier if event.kind == "threshold"]
         if now - self._caught_up < _LAG and not stream.failure:
             return raised
         if not self._floor and (raised or is_past_a_limit(stream)):
             self._floor = Floor(stream)
-        return self._floor.alarms() if self._floor else []
+        return self._floor.alarms(now if self._reception.is_live else None) if self._floor else []
 
     def _why_unheard(self, runner: Runner | None, now: float) -> str:
         """An outage is raised for all sensors at once, as soon as the first is overdue."""

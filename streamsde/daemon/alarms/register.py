@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from msgspec import json, structs
@@ -67,12 +67,21 @@ class AlarmRegister:
         self._retained[stream.name] = dict.fromkeys(stream.channels.values())
         self._show(stream)
 
+    def follow_store(self, stored_streams: Collection[str]) -> None:
+        """Streams may have been renamed or forgotten there, and nothing is to be stored under their old names."""
+        gone = self._ledgers.keys() - set(stored_streams)
+        self._ledgers = {name: ledger for name, ledger in self._ledgers.items() if name not in gone}
+        self._unlogged = [each for each in self._unlogged if each.stream.partition("/")[0] not in gone]
+        self.unsaved -= gone
+        for name, stored in read_alarms(self._db).items():
+            self._ledgers.setdefault(name, Ledger(name, stored))
+
     def end_retired(self, now: float) -> None:
         """The alarms of a stream that no longer runs are over."""
+        for name in self._lookouts.keys() - self._streams.keys():
+            del self._lookouts[name], self._retained[name]
         for name in self._ledgers.keys() - self._streams.keys():
             ledger = self._ledgers[name]
-            self._retained.pop(name, None)
-            self._lookouts.pop(name, None)
             if ledger.alarms:
                 ledger.stored.decided, ledger.stored.provisional = [], []
                 self._note(ledger, ledger.restate([], now, "the stream is no longer watched"))
@@ -85,13 +94,14 @@ class AlarmRegister:
         if is_news and runner.position >= self._ledgers[stream.name].stored.position:
             self._adopt(stream, runner, events, now)
 
-    def look_at(self, stream: RunningStream, now: float, silence_is_real: Callable[[], bool]) -> None:
+    def look_at(self, stream: RunningStream, now: float, is_listening: bool) -> None:
+        """`is_listening` says that a reading, had one been sent, would be in the journal by now."""
         ledger, lookout = self._ledgers[stream.name], self._lookouts[stream.name]
         if runner := lookout.current_runner():
             if stream.name in self._unconfirmed or runner.stream.alarms.events:
                 self._unconfirmed.discard(stream.name)
                 self._adopt(stream, runner, runner.stream.alarms.take_events(), now)
-            if now > runner.stream.alarms.deadline() and silence_is_real():
+            if is_listening:
                 lookout.journal_silence(runner, now)
         if (provisional := lookout.provisional(ledger.stored.provisional, now)) != ledger.stored.provisional:
             unheard = all(event.kind == "sensor" for event in ledger.stored.provisional)
@@ -134,8 +144,8 @@ class AlarmRegister:
         """Gives the standing alarms that it concerns. Raises `UsageError` if it cannot be done."""
         action = _checked(action, now)
         if action.stream == ALL:
-            alarms = [self.act(structs.replace(action, stream=name), now) for name in self._streams]
-            return gravest_first(alarm for each in alarms for alarm in each)
+            actions = [structs.replace(action, stream=name) for name in self._streams]
+            return gravest_first(alarm for each in actions for alarm in self.act(each, now))
         name, _, only = action.stream.partition("/")
         if not (stream := self._streams.get(name)) or (only and only not in stream.channels):
             known = list(stream.channels.values()) if stream else list(self._streams)[:50]
@@ -178,7 +188,7 @@ class AlarmRegister:
 
     def _confirm(self, ledger: Ledger, events: set[Event]) -> None:
         ledger.stored.unpublished = [event for event in ledger.stored.unpublished if event not in events]
-        if ledger.name in self._ledgers:
+        if self._ledgers.get(ledger.name) is ledger:
             self.unsaved.add(ledger.name)
 
     def _show(self, stream: RunningStream) -> None:

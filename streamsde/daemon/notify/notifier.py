@@ -80,6 +80,8 @@ class Notifier:
             if recipient in self._sending:
                 continue
             items = self._episodes.due(recipient, now)
+            if not items:  # what could not be delivered has been acknowledged or silenced since
+                self._report(recipient.label, None)
             news: set[Hashable] = {(item.alarm.key, item.occasion) for item in items if item.occasion != "reminder"}
             if pacing.is_gathered(news, self._expects_more(items, now), steady) and items:
                 self._episodes.owe(recipient, items, now)
@@ -134,7 +136,7 @@ class Notifier:
             log.error("cannot deliver to %s: %s (it will keep trying)", label, cause)
         else:
             del self._failures[label]
-            log.info("%s can be reached again", label)
+            log.info("nothing waits for %s any more", label)
         failures = sorted(self._failures.items(), key=lambda failure: failure[0] == heartbeat.LABEL)
         problems = [f"cannot deliver to {label}: {cause}" for label, cause in failures]
         self._board.delivery_problem, self._episodes.changed = "; ".join(problems) or None, True

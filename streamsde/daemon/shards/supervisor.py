@@ -21,6 +21,7 @@ from streamsde.daemon.service import Reloads, Service
 from streamsde.daemon.shards.placement import placed
 from streamsde.daemon.shards.worker import STOPPING, Update
 from streamsde.daemon.systemd import notify
+from streamsde.durations import Seconds
 from streamsde.engine.messages import Status
 from streamsde.errors import StreamsdeError, UsageError
 from streamsde.store.shards import Shard, all_shards, check_complete
@@ -29,7 +30,7 @@ from streamsde.web.board import Board
 _PAUSES = 1.0, 30.0  # the first and the longest before a worker is started again, in seconds
 _STEADY = 60.0  # seconds after which a worker has proved itself
 _QUIET, _HUNG = 15.0, 120.0  # seconds without an update after which a worker is reported, and is killed
-_decode = msgpack.Decoder(Update).decode
+_decode = msgpack.Decoder(Update, dec_hook=lambda _, delay: Seconds(delay)).decode
 
 
 async def run_workers(config: Config, stop: asyncio.Event, reloads: Reloads, total: int, logs: Sequence[str]) -> None:

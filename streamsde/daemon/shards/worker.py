@@ -17,6 +17,7 @@ from contextlib import suppress
 from functools import partial
 from typing import BinaryIO
 
+import numpy as np
 from msgspec import Struct, msgpack
 
 from streamsde.config.file import Config
@@ -123,7 +124,7 @@ class _Worker:
             while True:
                 await asyncio.sleep(_PERIOD)
                 if relay.counters:  # the daemon has started
-                    data = msgpack.encode(relay.take(), enc_hook=lambda value: value.tolist())
+                    data = msgpack.encode(relay.take(), enc_hook=lambda value: np.asarray(value).tolist())
                     await in_thread(partial(self._socket.sendall, len(data).to_bytes(4) + data))
 
 
