@@ -9,31 +9,37 @@ from urllib.parse import quote
 
 import msgspec
 
-SHARED_SCRIPTS = ("vendor/uplot/uPlot.iife.min.js", "dom.js", "words.js", "plots.js", "learned.js", "stream.js")
+SHARED = (
+    *("vendor/uplot/uPlot.min.css", "style.css", "vendor/uplot/uPlot.iife.min.js"),
+    *("dom.js", "words.js", "clock.js", "gestures.js", "plots.js", "scores.js", "learned.js"),
+)
+REPORT = ("report.css", "record.js", "report.js")
+
+DASHBOARD = ("record.js", "overview.js", "dashboard.js")
 
 to_json = msgspec.json.Encoder(enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)).encode
 
 
 def dashboard() -> str:
-    return _page("streamsde", "dashboard.html", (*SHARED_SCRIPTS, "overview.js", "dashboard.js"))
+    return _page("streamsde", "dashboard.html", (*SHARED, *DASHBOARD))
 
 
 def report(title: str, data: dict[str, Any]) -> str:
-    return _page(title, "report.html", (*SHARED_SCRIPTS, "report.js"), data)
+    return _page(title, "report.html", (*SHARED, *REPORT), data)
 
 
 def sign_in() -> str:
-    return _page("streamsde", "sign-in.html", ())
+    return _page("streamsde", "sign-in.html", ("style.css",))
 
 
-def _page(title: str, body: str, scripts: tuple[str, ...], data: Any = None) -> str:
-    script = "\n".join(map(_read, scripts))
+def _page(title: str, body: str, parts: tuple[str, ...], data: Any = None) -> str:
+    script, style = ("\n".join(_read(part) for part in parts if part.endswith(kind)) for kind in (".js", ".css"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _read("page.html").format(
         title=html.escape(title),
         digest=digest,
         icon=quote(_read("icon.svg")),
-        style=_read("vendor/uplot/uPlot.min.css") + _read("style.css"),
+        style=style,
         body=_read(body).format(icon=_read("icon.svg")),
         data=to_json(data).decode().replace("<", "\\u003c"),  # no name can close the script element
         script=script,

@@ -26,7 +26,7 @@ def test_a_long_record_keeps_its_extremes_evenly_in_bounded_space(tmp_path):
     report = Report()
     for seq, value in enumerate(values.tolist()):
         report.prediction(prediction(seq=seq, value=value, outlier=seq == 777))
-        assert len(report.panels["tank"].rows) <= reports.BUFFER_BYTES
+        assert len(report.rows["tank"]) <= reports.BUFFER_BYTES
     report.status(status())
     report.write(tmp_path / "r.html", "A record")
 

@@ -28,15 +28,22 @@ const ELAPSED_AXIS = {
   },
 };
 
-/** A plot that fills `host` and follows its size and the colour scheme. `tip(index)` fills the box by the pointer. */
-function plot(host, { series, bands, time, xRange, yRange, tip, draw, zoom }) {
+/**
+ * A plot that fills `host`, and follows its size, the colour scheme and the printer.
+ * `tip(index)` fills the box by the pointer. `under` and `draw` paint below and above the series, in CSS pixels.
+ * `zoom` is given the span that the user asks for, or null to go back.
+ */
+function plot(host, { series, bands, time, xRange, yRange, xTitle, yTitle, tip, under, draw, zoom }) {
   const ticks = (_, values) => values.map((value) => plain(value));
-  const axis = {
+  const axis = (label) => ({
     font: FONT,
     stroke: colour("muted"),
     ticks: { show: false },
     grid: { stroke: colour("grid"), width: 1 },
-  };
+    values: ticks,
+    ...(label && { label, labelFont: FONT, labelSize: 18 }),
+  });
+  const zoned = time?.timeZone && ((seconds) => uPlot.tzDate(new Date(seconds * 1000), time.timeZone));
   const box = h("div.tip", { hidden: "" });
   const size = () => ({ width: host.clientWidth, height: host.clientHeight });
   const chart = new uPlot(
@@ -45,48 +52,42 @@ function plot(host, { series, bands, time, xRange, yRange, tip, draw, zoom }) {
       pxAlign: 0,
       padding: [10, 16, 0, 0],
       legend: { show: false },
-      cursor: { y: false, points: { show: false }, drag: { x: Boolean(zoom), setScale: false } },
-      tzDate: time?.timeZone ? (seconds) => uPlot.tzDate(new Date(seconds * 1000), time.timeZone) : undefined,
+      cursor: { y: false, points: { show: false }, drag: { x: false }, bind: { dblclick: () => null } },
+      tzDate: time?.tzDate ?? zoned,
       scales: { x: { time: Boolean(time?.dated), range: xRange }, y: { range: yRange } },
       axes: [
         {
-          ...axis,
-          space: 90,
+          ...axis(xTitle),
+          space: 80,
           size: 28,
-          values: ticks,
           ...(time?.dated ? { size: 42, values: DATE_TICKS } : time && ELAPSED_AXIS),
         },
         {
-          ...axis,
+          ...axis(yTitle),
           space: 34,
-          values: ticks,
           size: (_, values) => 14 + 7 * Math.max(5, ...(values ?? []).map((v) => v.length)),
         },
       ],
       series: [{}, ...series],
       bands,
       hooks: {
+        drawAxes: [(u) => under && inCssPixels(u, under)],
         draw: [(u) => draw && inCssPixels(u, draw)],
-        setCursor: [(u) => placeTip(u, box, u.cursor.idx === null ? null : tip(u.cursor.idx))],
-        setSelect: [
-          (u) => {
-            const { left, width } = u.select;
-            if (width > 5) zoom([u.posToVal(left, "x"), u.posToVal(left + width, "x")]);
-            u.setSelect({ width: 0, height: 0 }, false);
-          },
-        ],
+        setCursor: [(u) => placeTip(u, box, known(u.cursor.idx) ? tip(u.cursor.idx) : null)],
       },
     },
     [[], ...series.map(() => [])],
     host,
   );
   chart.over.append(box);
-  if (zoom) chart.over.addEventListener("dblclick", () => zoom(null));
-  const resizing = new ResizeObserver(() => host.clientWidth && chart.setSize(size()));
-  const scheme = matchMedia("(prefers-color-scheme: dark)");
+  if (zoom) zoomByHand(chart, zoom);
+  // A printer takes the page as it is when its media query changes, so this is drawn at once.
+  const fit = () => host.clientWidth && chart.batch(() => chart.setSize(size()));
+  const resizing = new ResizeObserver(fit);
+  const media = ["(prefers-color-scheme: dark)", "print"].map((query) => matchMedia(query));
   resizing.observe(host);
-  scheme.onchange = () => chart.redraw();
-  chart.hooks.destroy = [() => (resizing.disconnect(), (scheme.onchange = null))];
+  for (const each of media) each.onchange = fit;
+  chart.hooks.destroy = [() => (resizing.disconnect(), media.forEach((each) => (each.onchange = null)))];
   return chart;
 }
 
@@ -128,19 +129,6 @@ function fairRange(main, extra, reach) {
   return [lo - margin, hi + margin];
 }
 
-/** Columns sorted by time, with a blank in each long silence so that no line is drawn across it. */
-function timeline(times, ...columns) {
-  const order = [...times.keys()].filter((i) => known(times[i])).sort((i, j) => times[i] - times[j]);
-  const steps = order.slice(1).map((i, k) => times[i] - times[order[k]]);
-  const usual = Float64Array.from(steps).sort()[Math.floor(0.9 * steps.length)];
-  const table = [[], ...columns.map(() => [])];
-  order.forEach((i, k) => {
-    if (steps[k - 1] > 10 * usual) table.forEach((out, c) => out.push(c ? null : times[i] - steps[k - 1] / 2));
-    table.forEach((out, c) => out.push((c ? columns[c - 1] : times)[i]));
-  });
-  return table;
-}
-
 function dot({ ctx }, x, y, radius, fill, stroke) {
   ctx.beginPath();
   ctx.arc(x, y, radius, 0, 2 * Math.PI);
@@ -159,99 +147,26 @@ function rule({ ctx }, from, to, stroke, dash) {
   ctx.stroke();
 }
 
-/**
- * Readings, with a band for what was predicted of them: `next` for one reading ahead, `far` for the longest horizon.
- * The first kind goes on into the forecast. `view` gives the stream, its history, its clock and the times to show.
- */
-function readingsPlot(host, view, kind) {
-  const ahead = kind === "next";
-  const inView = (data, ...columns) => {
-    const [from, to] = view.span();
-    return columns.flatMap((c) => data[c].filter((_, i) => from <= data[0][i] && data[0][i] <= to));
-  };
-  const points = { size: 4, width: 0, space: 9, fill: colour("reading") };
-  const [LO, HI, MEAN, FAN_LO, FAN_HI, FAN, READING, OUTLIER] = [1, 2, 3, 4, 5, 6, 7, 8];
-  const chart = plot(host, {
-    time: view.clock,
-    zoom: view.zoom,
-    series: [
-      ...[EDGE, EDGE, ahead ? EDGE : line("past")],
-      ...[EDGE, EDGE, line("accent", 2)],
-      line("reading", 1.25, { points, spanGaps: false }),
-      EDGE,
-    ],
-    bands: [
-      { series: [HI, LO], fill: colour(ahead ? "band" : "past-band") },
-      { series: [FAN_HI, FAN_LO], fill: colour("fan") },
-    ],
-    xRange: view.span,
-    yRange({ data }) {
-      const main = inView(data, READING, FAN);
-      const [lo, hi] = extent(main);
-      const near = (limit) => Math.max(lo - limit, limit - hi) < 2 * (hi - lo);
-      const limits = crossings(view.stream)
-        .map((c) => c.limit)
-        .filter(near);
-      return fairRange([...main, ...limits], inView(data, LO, HI, FAN_LO, FAN_HI), 0.4);
-    },
-    tip(index) {
-      const at = (column) => chart.data[column][index];
-      const text = (column) => number(at(column), precisionOf(view.stream));
-      const row = (name, column, lo, hi) =>
-        known(at(column)) && { name, text: text(column) + (lo ? `  (${text(lo)} to ${text(hi)})` : "") };
-      return [
-        view.clock.write(at(0)),
-        row("Reading", READING),
-        row("Outlier", OUTLIER),
-        row(ahead ? "Expected" : "Forecast", MEAN, LO, HI) || row("Forecast", FAN, FAN_LO, FAN_HI),
-      ];
-    },
-    draw(u, width, height) {
-      const x = (time) => u.valToPos(time, "x");
-      const y = (value) => u.valToPos(value, "y");
-      const pinned = (value) => Math.min(height, Math.max(0, y(value)));
-      const visible = (time) => x(time) >= 0 && x(time) <= width + 1;
-      Object.assign(u.ctx, { textAlign: "left", textBaseline: "bottom" });
-      for (const { name, limit } of crossings(view.stream)) {
-        if (y(limit) !== pinned(limit)) continue;
-        rule(u, [0, y(limit)], [width, y(limit)], "alarm", [5, 4]);
-        if (!ahead) continue;
-        Object.assign(u.ctx, { strokeStyle: colour("card")(), lineWidth: 4 }).setLineDash([]);
-        u.ctx.strokeText(name, 6, y(limit) - 3);
-        u.ctx.fillText(name, 6, y(limit) - 3);
-      }
-      const { latest } = view.stream;
-      if (ahead && latest && visible(latest.time)) rule(u, [x(latest.time), 0], [x(latest.time), height], "faint", []);
-      u.data[0].forEach((time, i) => {
-        if (!visible(time)) return;
-        if (known(u.data[OUTLIER][i])) dot(u, x(time), pinned(u.data[OUTLIER][i]), 3.5, "card", "alarm");
-        if (known(u.data[FAN][i]) && y(u.data[FAN][i]) === pinned(u.data[FAN][i])) {
-          dot(u, x(time), y(u.data[FAN][i]), time === latest.time ? 3.5 : 2, "accent", "accent");
-        }
-      });
-    },
-  });
-  chart.update = () => {
-    const { history, stream } = view;
-    const { time, value, outlier } = history;
-    const { time: now, estimate, forecast = [] } = (ahead && stream.latest) || {};
-    const fan = [{ time: now, lo: estimate, hi: estimate, mean: estimate }, ...forecast];
-    const trusted = (column) => column.map((v, i) => (outlier[i] ? undefined : v));
-    const tables = [
-      timeline(ahead ? time : history.far_time, history[`${kind}_lo`], history[`${kind}_hi`], history[kind]),
-      timeline(...["time", "lo", "hi", "mean"].map((key) => fan.map((point) => point[key]))),
-      timeline(
-        time,
-        trusted(value),
-        value.map((v, i) => (outlier[i] ? v : undefined)),
-      ),
-    ];
-    chart.setData(
-      uPlot.join(
-        tables,
-        tables.map((table) => table.map(() => WIDEN_GAPS)),
-      ),
-    );
-  };
-  return chart;
+/** Text that can be read over lines. */
+function label({ ctx }, text, x, y, fill, textAlign = "left") {
+  Object.assign(ctx, { fillStyle: colour(fill)(), strokeStyle: colour("card")(), lineWidth: 4, lineJoin: "round" });
+  Object.assign(ctx, { textAlign, textBaseline: "bottom" }).setLineDash([]);
+  ctx.strokeText(text, x, y);
+  ctx.fillText(text, x, y);
 }
+
+/** Tint the plot between two times. A short stretch is widened until it can be seen. */
+function shade(u, from, to, fill, top = 0, height = u.bbox.height / uPlot.pxRatio) {
+  const { min, max } = u.scales.x;
+  if (to < min || from > max) return;
+  const [left, right] = [Math.max(from, min), Math.min(to, max)].map((time) => u.valToPos(time, "x"));
+  u.ctx.fillStyle = colour(fill)();
+  u.ctx.fillRect(left, top, Math.max(2, right - left), height);
+}
+
+/** A plot's key, from `[mark, name]`. */
+const key = (...entries) =>
+  h(
+    "p.key",
+    entries.map(([mark, name]) => h("span", h(`i.${mark}`), name)),
+  );

@@ -62,15 +62,6 @@ function trend(rate, horizon) {
   return [(rate > 0 ? "+" : "") + plain(rate * size, 2), unit];
 }
 
-/** How to write the times of a record. Those near zero, or beyond any calendar, are not dates. */
-function clock(first, timeZone) {
-  const dated = Math.abs(first) >= YEAR && Math.abs(first) < 10_000 * YEAR;
-  const format = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium", timeZone });
-  const write = (time) => (dated ? format.format(time * 1000) : `t = ${plain(time, 9)} s`);
-  const period = (from, to) => (dated ? `${write(from)} to ${write(to)}` : duration(to - from));
-  return { dated, timeZone, write, period };
-}
-
 const pill = (state) => h("span.pill", { "data-state": state }, STATE_NAMES[state]);
 const farthest = (stream) => stream.latest?.forecast.at(-1);
 const isSilent = (stream) => ["stale", "fault"].includes(stream.state);

@@ -1,24 +1,113 @@
-// One stream in full, for the dashboard and for reports.
+// One stream of a record, with every prediction that was made of it.
 
-const FATES = {
-  learned: ["Learned", "Stored, learned and predicted"],
-  outlier: ["Outlier", "Far from what was expected: stored and flagged, and not learned at once"],
-  missing: ["Missing", "The sensor sent no value"],
-  out_of_range: ["Out of range", "Outside the stream's range"],
-  late: ["Late", "Older than the last reading learned"],
-  bad_time: ["Bad time", "Its time was unreadable, before 2000 or far ahead"],
-  duplicate: ["Duplicate", "Received before"],
-  malformed: ["Malformed", "The payload could not be read"],
-};
+/** Columns sorted by time, with a blank in each long silence so that no line is drawn across it. */
+function timeline(times, ...columns) {
+  const order = [...times.keys()].filter((i) => known(times[i])).sort((i, j) => times[i] - times[j]);
+  const steps = order.slice(1).map((i, k) => times[i] - times[order[k]]);
+  const usual = Float64Array.from(steps).sort()[Math.floor(0.9 * steps.length)];
+  const table = [[], ...columns.map(() => [])];
+  order.forEach((i, k) => {
+    if (steps[k - 1] > 10 * usual) table.forEach((out, c) => out.push(c ? null : times[i] - steps[k - 1] / 2));
+    table.forEach((out, c) => out.push((c ? columns[c - 1] : times)[i]));
+  });
+  return table;
+}
 
-function tile(name, figure, unit, note, state = "") {
-  return h(
-    "div.tile",
-    { "data-state": state },
-    h("h3", name),
-    h("p.figure", figure, unit && h("small", unit)),
-    h("p.note", note),
-  );
+/**
+ * Readings, with a band for what was predicted of them: `next` for one reading ahead, `far` for the longest horizon.
+ * The first kind goes on into the forecast. `view` gives the stream, its history, its clock and the times to show.
+ */
+function readingsPlot(host, view, kind) {
+  const ahead = kind === "next";
+  const inView = (data, ...columns) => {
+    const [from, to] = view.span();
+    return columns.flatMap((c) => data[c].filter((_, i) => from <= data[0][i] && data[0][i] <= to));
+  };
+  const points = { size: 4, width: 0, space: 9, fill: colour("reading") };
+  const [LO, HI, MEAN, FAN_LO, FAN_HI, FAN, READING, OUTLIER] = [1, 2, 3, 4, 5, 6, 7, 8];
+  const chart = plot(host, {
+    time: view.clock,
+    zoom: view.zoom,
+    series: [
+      ...[EDGE, EDGE, ahead ? EDGE : line("past")],
+      ...[EDGE, EDGE, line("accent", 2)],
+      line("reading", 1.25, { points, spanGaps: false }),
+      EDGE,
+    ],
+    bands: [
+      { series: [HI, LO], fill: colour(ahead ? "band" : "past-band") },
+      { series: [FAN_HI, FAN_LO], fill: colour("fan") },
+    ],
+    xRange: view.span,
+    yRange({ data }) {
+      const main = inView(data, READING, FAN);
+      const [lo, hi] = extent(main);
+      const near = (limit) => Math.max(lo - limit, limit - hi) < 2 * (hi - lo);
+      const limits = crossings(view.stream)
+        .map((c) => c.limit)
+        .filter(near);
+      return fairRange([...main, ...limits], inView(data, LO, HI, FAN_LO, FAN_HI), 0.4);
+    },
+    tip(index) {
+      const at = (column) => chart.data[column][index];
+      const text = (column) => number(at(column), precisionOf(view.stream));
+      const row = (name, column, lo, hi) =>
+        known(at(column)) && { name, text: text(column) + (lo ? `  (${text(lo)} to ${text(hi)})` : "") };
+      return [
+        view.clock.write(at(0)),
+        row("Reading", READING),
+        row("Outlier", OUTLIER),
+        row(ahead ? "Expected" : "Forecast", MEAN, LO, HI) || row("Forecast", FAN, FAN_LO, FAN_HI),
+      ];
+    },
+    draw(u, width, height) {
+      const x = (time) => u.valToPos(time, "x");
+      const y = (value) => u.valToPos(value, "y");
+      const pinned = (value) => Math.min(height, Math.max(0, y(value)));
+      const visible = (time) => x(time) >= 0 && x(time) <= width + 1;
+      Object.assign(u.ctx, { textAlign: "left", textBaseline: "bottom" });
+      for (const { name, limit } of crossings(view.stream)) {
+        if (y(limit) !== pinned(limit)) continue;
+        rule(u, [0, y(limit)], [width, y(limit)], "alarm", [5, 4]);
+        if (!ahead) continue;
+        Object.assign(u.ctx, { strokeStyle: colour("card")(), lineWidth: 4 }).setLineDash([]);
+        u.ctx.strokeText(name, 6, y(limit) - 3);
+        u.ctx.fillText(name, 6, y(limit) - 3);
+      }
+      const { latest } = view.stream;
+      if (ahead && latest && visible(latest.time)) rule(u, [x(latest.time), 0], [x(latest.time), height], "faint", []);
+      u.data[0].forEach((time, i) => {
+        if (!visible(time)) return;
+        if (known(u.data[OUTLIER][i])) dot(u, x(time), pinned(u.data[OUTLIER][i]), 3.5, "card", "alarm");
+        if (known(u.data[FAN][i]) && y(u.data[FAN][i]) === pinned(u.data[FAN][i])) {
+          dot(u, x(time), y(u.data[FAN][i]), time === latest.time ? 3.5 : 2, "accent", "accent");
+        }
+      });
+    },
+  });
+  chart.update = () => {
+    const { history, stream } = view;
+    const { time, value, outlier } = history;
+    const { time: now, estimate, forecast = [] } = (ahead && stream.latest) || {};
+    const fan = [{ time: now, lo: estimate, hi: estimate, mean: estimate }, ...forecast];
+    const trusted = (column) => column.map((v, i) => (outlier[i] ? undefined : v));
+    const tables = [
+      timeline(ahead ? time : history.far_time, history[`${kind}_lo`], history[`${kind}_hi`], history[kind]),
+      timeline(...["time", "lo", "hi", "mean"].map((key) => fan.map((point) => point[key]))),
+      timeline(
+        time,
+        trusted(value),
+        value.map((v, i) => (outlier[i] ? v : undefined)),
+      ),
+    ];
+    chart.setData(
+      uPlot.join(
+        tables,
+        tables.map((table) => table.map(() => WIDEN_GAPS)),
+      ),
+    );
+  };
+  return chart;
 }
 
 function forecastTiles(stream, now) {
@@ -62,47 +151,6 @@ function scoreTiles({ status }) {
     tile("Skill", score(status?.skill), "", "over repeating the last"),
   ];
 }
-
-const bandName = (status) => `${plain(100 * (status?.level ?? 0.95))}% band`;
-const score = (skill) => (known(skill) ? minus(skill.toFixed(2)) : UNKNOWN);
-
-function accuracyTable(status) {
-  const row = (name, { coverage, skill, rmse }) =>
-    h(
-      "tr",
-      h("th", name),
-      [percent(coverage, 1), score(skill), plain(rmse, 3)].map((text) => h("td", text)),
-    );
-  return h(
-    "table",
-    h(
-      "thead",
-      h(
-        "tr",
-        ["Ahead", "Coverage", "Skill", "RMSE"].map((name) => h("th", name)),
-      ),
-    ),
-    h(
-      "tbody",
-      row("next reading", status),
-      status.forecasts.map((scores) => row(duration(scores.horizon), scores)),
-    ),
-  );
-}
-
-function countBars({ received = 0, ...counts }) {
-  const rows = Object.entries(FATES).map(([fate, [name, hint]]) => {
-    const n = counts[fate] ?? 0;
-    return [name, n && Math.max(0.015, n / received), count(n), hint];
-  });
-  return [h("p.note", `What became of the ${count(received)} received`), bars(rows)];
-}
-
-const key = (...entries) =>
-  h(
-    "p.key",
-    entries.map(([mark, name]) => h("span", h(`i.${mark}`), name)),
-  );
 
 class StreamView {
   /** A `live` view follows the latest readings; any other opens on the whole record. */
