@@ -2,21 +2,30 @@
 
 import math
 from statistics import NormalDist
+from typing import TypeAlias
 
-import numpy as np
-
-from streamsde.arrays import Matrix
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.bounds import Bounds
-from streamsde.engine.scores import Scores
+from streamsde.engine.scoring import BEFORE, DUE, HI, LO, MEAN, OWN, PendingForecasts, Scores, is_in_time
 from streamsde.estimators.contract import Z_95, Band
 
+Interval: TypeAlias = tuple[float, float, float]  # mean, low and high
+
 _MEAN_ERROR = math.sqrt(2 / math.pi) / Z_95  # of a Gaussian, in half-widths of its 95% band
-_SCALE_RATE = 0.005
-_SHAPE_RATE = 0.035
-_CHANCE = 1.3  # a scale within this factor of 1 is put down to chance, or to the errors' distribution
-_GROSS = 2.5  # while a young scale is out by this factor it hurries, and the shape waits
 _PENDING = 128  # forecasts awaiting their time; longer horizons are sampled
+_OWN_MEAN, _OWN_LO, _OWN_HI = range(OWN, OWN + 3)  # the estimator's band, beside a pending forecast
+
+_SCALE_RATE = 0.005  # a memory of 200 errors, which measures their size to 5%
+_SCALE_PRIOR = 40  # errors that the estimator's own scale is worth at first
+_SCALES = (1e-3, 1e6)
+_LARGEST_SIZE = 6.0  # of an error, in usual ones, so that a spike moves the scale little
+_CHANCE = 1.3  # a scale within this factor of 1 is put down to chance, or to the errors' distribution
+_GROSS = 2.5  # while a young scale is out by this factor it moves faster, and the shape waits
+_YOUNG, _HURRY, _RECENT_RATE = 1000, 4.0, 0.1  # errors; that speed-up; and how quickly a gross fault is seen
+
+_SHAPE_RATE = 0.035  # a miss widens the band by so much, which keeps the coverage within a point or two
+_SHAPE_GAIN, _SHAPE_PRIOR = 22.0, 300  # at first the rate is the gain over the count of errors plus the prior
+_SHAPES = (0.3, 5.0)
 
 
 class Calibration(Struct):
@@ -24,6 +33,7 @@ class Calibration(Struct):
 
     `scale` follows the mean size of the errors, and mends only gross faults, but quickly. `shape` rises at each miss
     and falls at each hit, and so settles where the band holds as often as it should, whatever the errors' distribution.
+    That is quantile tracking, as in adaptive conformal inference.
     """
 
     scale: float = 1.0
@@ -58,73 +68,58 @@ class Calibration(Struct):
         return bounds.clip(mean), max(factor * sd, least), bounds.clip(lo), bounds.clip(hi)
 
     @kernel
-    def learn(self, value: float, before: float, band: Band, published: Band, overlap: float) -> None:
+    def learn(self, value: float, before: float, own: Interval, published: Interval, overlap: float) -> None:
         """Score a band. `before` is the reading at its issue; `overlap` bands in a row share their errors."""
-        hit = published[2] <= value <= published[3]
-        self.scores.add(hit, value - published[0], value - before)
-        mean, _, lo, hi = band
+        self.scores.add(value, before, published[0], published[1], published[2])
+        mean, lo, hi = own
         half_width = hi - mean if value > mean else mean - lo
         self.count += 1
-        gross = self.count < 1000 * overlap and not 1 / _GROSS < self.recent_size < _GROSS
+        gross = self.count < _YOUNG * overlap and not 1 / _GROSS < self.recent_size < _GROSS
         if value != before and half_width > 0:  # a repeated value says little of the errors' size
-            size = min(abs(value - mean) / (half_width * _MEAN_ERROR * self.scale), 6.0)
-            self.recent_size += 0.1 / overlap * (size - self.recent_size)
-            rate = max(1 / (self.count + 40 * overlap), _SCALE_RATE / math.sqrt(overlap)) * (4 if gross else 1)
-            self.scale = min(max(self.scale * (1 + rate * (size - 1)), 1e-3), 1e6)
-        rate = 0.0 if gross else max(_SHAPE_RATE / overlap, 22 / (self.count + 300 * overlap))
-        step = rate * ((0.0 if hit else 1.0) - (1 - self._level))
-        self.shape = min(max(self.shape * math.exp(step), 0.3), 5.0)
+            size = min(abs(value - mean) / (half_width * _MEAN_ERROR * self.scale), _LARGEST_SIZE)
+            self.recent_size += _RECENT_RATE / overlap * (size - self.recent_size)
+            rate = max(1 / (self.count + _SCALE_PRIOR * overlap), _SCALE_RATE / math.sqrt(overlap))
+            rate *= _HURRY if gross else 1.0
+            self.scale = min(max(self.scale * (1 + rate * (size - 1)), _SCALES[0]), _SCALES[1])
+        rate = 0.0 if gross else max(_SHAPE_RATE / overlap, _SHAPE_GAIN / (self.count + _SHAPE_PRIOR * overlap))
+        missed = 0.0 if published[1] <= value <= published[2] else 1.0
+        self.shape = min(max(self.shape * math.exp(rate * (missed - (1 - self._level))), _SHAPES[0]), _SHAPES[1])
 
 
 class Lead(Struct):
-    """The forecasts for one horizon, each kept until a reading tells how it did."""
+    """The calibration for one lead time, and the forecasts that it has yet to learn from."""
 
     calibration: Calibration
-    pending: Matrix  # a ring of: due time, the reading at issue, the estimator's band, the published one, 1 if replaced
-    first: int
-    end: int
+    pending: PendingForecasts
 
     def __init__(self, calibration: Calibration) -> None:
-        self.calibration, self.pending = calibration, np.zeros((_PENDING, 11))
+        self.calibration, self.pending = calibration, PendingForecasts(_PENDING, 3)
 
     @kernel
     def issue(self, time: float, value: float, horizon: float, band: Band) -> Band:
         published = self.calibration.corrected(band)
-        while self.end > self.first and self.pending[(self.end - 1) % _PENDING, 0] > time + 1.5 * horizon:
-            self.end -= 1  # issued when the horizon was far longer; it would hold up the rest
-        waiting, due = self.end - self.first, time + horizon
-        spaced = waiting == 0 or due - self.pending[(self.end - 1) % _PENDING, 0] >= horizon / (_PENDING - 2)
-        if horizon > 0 and spaced and waiting < _PENDING:
-            row = self.pending[self.end % _PENDING]
-            row[0], row[1], row[10] = due, value, 0.0
-            row[2], row[3], row[4], row[5] = band
-            row[6], row[7], row[8], row[9] = published
-            self.end += 1
+        if self.pending.add(time, horizon, value, published[0], published[2], published[3]):
+            row = self.pending.newest()
+            row[_OWN_MEAN], row[_OWN_LO], row[_OWN_HI] = band[0], band[2], band[3]
         return published
 
     @kernel
     def replace(self, due: float, published: Band) -> None:
-        """Score another band in place of the one just issued."""
-        row = self.pending[(self.end - 1) % _PENDING]
-        if self.end > self.first and row[0] == due:
-            row[6], row[7], row[8], row[9] = published
-            row[10] = 1.0
+        """Score another band in place of the one just issued. It teaches nothing of the estimator's bands."""
+        row = self.pending.newest()
+        if row[DUE] == due:
+            row[MEAN], row[LO], row[HI], row[_OWN_MEAN] = published[0], published[2], published[3], math.nan
 
     @kernel
     def settle(self, time: float, value: float, horizon: float, interval: float) -> None:
         """Score the forecasts that this reading is the nearest to, and drop those that fell into a gap."""
         overlap = min(max(horizon / interval, 1.0), _PENDING)
-        while self.first < self.end and self.pending[self.first % _PENDING, 0] <= time + interval / 2:
-            row = self.pending[self.first % _PENDING]
-            if time - row[0] <= max(min(interval, horizon) / 2, horizon / 20):
-                band, published = (row[2], row[3], row[4], row[5]), (row[6], row[7], row[8], row[9])
-                if row[10]:  # it says nothing of the estimator's bands
-                    self.calibration.scores.add(row[8] <= value <= row[9], value - row[6], value - row[1])
-                else:
-                    self.calibration.learn(value, row[1], band, published, overlap)
-            self.first += 1
-
-    def withdraw(self, due_after: float) -> None:
-        """Drop the forecasts that fall due after a time, since they followed from readings that were wrong."""
-        while self.end > self.first and self.pending[(self.end - 1) % _PENDING, 0] > due_after:
-            self.end -= 1
+        while self.pending.has_due(time, interval):
+            row = self.pending.take()
+            if not is_in_time(row[DUE], time, horizon, interval):
+                continue
+            if math.isnan(row[_OWN_MEAN]):
+                self.calibration.scores.add(value, row[BEFORE], row[MEAN], row[LO], row[HI])
+            else:
+                own, published = (row[_OWN_MEAN], row[_OWN_LO], row[_OWN_HI]), (row[MEAN], row[LO], row[HI])
+                self.calibration.learn(value, row[BEFORE], own, published, overlap)

@@ -1,4 +1,4 @@
-"""Tells a faulty reading from a real change."""
+"""The outlier gate, which tells a faulty reading from a real change."""
 
 import math
 
@@ -8,14 +8,29 @@ from streamsde.estimators.core.resolution import Resolution
 
 LEARN, DISTRUST, JUMP = range(3)  # the verdicts; at a jump the estimator finds its state afresh
 
-_LOWEST_BAR = 6.0  # standard deviations
+# A surprise is a prediction's error in its standard deviations.
+_LOWEST_BAR = 6.0  # the least surprise that is distrusted; Gaussian noise passes it once in 500 million readings
+_NOTABLE = 4.0  # a lesser surprise than the bar's, whose sequel still shows whether surprises are real
 _WILD = 40.0  # a surprise so great that it takes three readings, not two, to be believed
-_MEMORY = 200  # readings, of the usual change
-_BAR_MEMORY = 3000  # readings, of a raised bar
-_FIRST_GUESS, _GUESS_WEIGHT = 0.35, 0.5  # the share of surprises that prove real, and how many surprises that is worth
-_SURPRISES = 20  # the memory of that share
-_BUSY = 30  # readings; jumps that come closer together, as a busy switch's do, are the signal's ordinary changes
+_BAR_MEMORY = 3000  # readings, in which a raised bar and the largest change are forgotten
 _PATIENCE = 6  # surprising readings in a row, after which the estimator has lost the state
+
+# A reading must also be abrupt: far from the last one, by each of these.
+_USUAL_CHANGES = 3.0
+_LARGEST_CHANGES = 1.3
+_DIGITS = 2.5  # so a change of one or two in the last digit never is
+_UNKNOWN_DIGIT = 0.02  # of the value, until it has changed
+_MEMORY = 200  # readings, of the usual change
+_FEWEST = 4  # readings, before any is judged
+_YOUNG = 30  # readings, at which the bars are still twice as high, since the first scales are rough
+_BUSY = 30  # readings; jumps that come closer together, as a busy switch's do, are the signal's ordinary changes
+
+# The reading after a suspect one lies some share of the suspect's error beyond it: 0 after a step, −1 after a spike.
+_AGREES = 0.25
+_WENT_BACK = -0.5
+_FIRST_GUESS, _GUESS_WEIGHT = 0.35, 0.5  # the share of suspects that prove real, and how many suspects that is worth
+_SUSPECTS = 20  # the memory of that share
+_LEAST_LEAN = 0.1  # below which leaning would only widen the band
 
 
 class Gate(Struct):
@@ -37,7 +52,7 @@ class Gate(Struct):
     suspect: float = math.nan  # the last reading, if it was a surprise
     suspect_error: float
     suspect_surprise: float
-    surprises: float = _GUESS_WEIGHT  # distrusted readings whose sequel is known
+    suspects: float = _GUESS_WEIGHT  # distrusted readings whose sequel is known
     real_share: float = _FIRST_GUESS  # of those
     lean: float  # the chance that the last reading, if it was distrusted, was real
 
@@ -48,42 +63,54 @@ class Gate(Struct):
     def judge(self, value: float, mean: float, sd: float, steps: float) -> int:
         """`steps` is the time since the last reading, in sampling intervals. A longer wait allows a larger change."""
         error, change = value - mean, abs(value - self.last)
-        surprise = abs(error) / sd
-        digit = self.resolution.step if self.resolution.step < math.inf else 0.02 * abs(self.last)
-        caution = 1 + 30 / (self.count + 1)  # the first scales are rough
+        surprise, caution = abs(error) / sd, 1 + _YOUNG / (self.count + 1)
+        digit = self.resolution.step if self.resolution.step < math.inf else _UNKNOWN_DIGIT * abs(self.last)
         usual = math.sqrt(self.mean_square_change * (steps if steps > 2 else 1.0))
-        abrupt = min(change, abs(error)) > max(3 * caution * usual, 2.5 * digit)
-        abrupt &= change > 1.3 * self.largest_change
-        surprising = self.count >= 4 and surprise > self.bar * caution and abs(error) > 2.5 * digit
-        stayed = (value - self.suspect) / self.suspect_error  # 0 at a step, −1 after a spike, NaN with no suspect
+        surprising = self.count >= _FEWEST and surprise > self.bar * caution and abs(error) > _DIGITS * digit
+        abrupt = min(change, abs(error)) > max(_USUAL_CHANGES * caution * usual, _DIGITS * digit)
+        abrupt &= change > _LARGEST_CHANGES * self.largest_change
+        beyond = (value - self.suspect) / self.suspect_error  # NaN with no suspect
 
-        verdict = LEARN
-        if surprising and abrupt:
-            needed = 1 if stayed > 0.25 or (stayed > -0.5 and self.suspect_surprise < _WILD) else 2
-            if self.distrusted < needed or (self.distrusted < 2 * needed and not stayed > -0.5):
-                verdict = DISTRUST
-            elif abs(stayed) < 0.25:
-                verdict = JUMP
+        verdict = self._verdict_on_leap(beyond) if surprising and abrupt else LEARN
         self.astray = self.astray + 1 if surprising and verdict == LEARN else 0
         if self.astray >= _PATIENCE:
             verdict, self.astray = JUMP, 0
 
-        if self.distrusted == 1:
-            self.surprises = min(self.surprises + 1, _SURPRISES)
-            self.real_share += ((stayed > -0.5) - self.real_share) / self.surprises
-        self.lean = 0.0 if verdict != DISTRUST else 1.0 if abs(stayed) < 0.25 else self.real_share
+        self._learn_from_sequel(verdict, beyond, surprising)
+        suspect = verdict == DISTRUST or (verdict == LEARN and self.count > _YOUNG and surprise > _NOTABLE)
+        self.suspect, self.suspect_error, self.suspect_surprise = value if suspect else math.nan, error, surprise
+        if verdict == DISTRUST:
+            self.distrusted += 1
+        else:
+            self._learn_change(verdict, change)
+            self.last, self.distrusted = value, 0
+        return verdict
 
+    @kernel
+    def _verdict_on_leap(self, beyond: float) -> int:
+        """Distrust it until one or two earlier readings agree, or twice as many have been distrusted."""
+        stayed = beyond > _WENT_BACK
+        needed = 1 if beyond > _AGREES or (stayed and self.suspect_surprise < _WILD) else 2
+        if self.distrusted < (needed if stayed else 2 * needed):
+            return DISTRUST
+        return JUMP if abs(beyond) < _AGREES else LEARN
+
+    @kernel
+    def _learn_from_sequel(self, verdict: int, beyond: float, surprising: bool) -> None:
+        """A surprise that proves real doubles the bar, and a spike halves it."""
+        stayed = beyond > _WENT_BACK
+        if self.distrusted == 1:
+            self.suspects = min(self.suspects + 1, _SUSPECTS)
+            self.real_share += (stayed - self.real_share) / self.suspects
+        self.lean = 0.0 if verdict != DISTRUST else 1.0 if abs(beyond) < _AGREES else self.real_share
         self.bar += (_LOWEST_BAR - self.bar) / _BAR_MEMORY
-        if stayed > -0.5 and verdict != DISTRUST:
+        if stayed and verdict != DISTRUST:
             self.bar = max(self.bar, 2 * min(self.suspect_surprise, self.bar))
         elif self.distrusted and not surprising:
             self.bar = max(self.bar / 2, _LOWEST_BAR)
-        doubtful = verdict == DISTRUST or (verdict == LEARN and self.count > 30 and surprise > _LOWEST_BAR / 1.5)
-        self.suspect, self.suspect_error, self.suspect_surprise = value if doubtful else math.nan, error, surprise
 
-        if verdict == DISTRUST:
-            self.distrusted += 1
-            return verdict
+    @kernel
+    def _learn_change(self, verdict: int, change: float) -> None:
         if verdict == LEARN and change >= 0:
             self.count += 1
             self.mean_square_change += (change**2 - self.mean_square_change) / min(self.count, _MEMORY)
@@ -92,13 +119,11 @@ class Gate(Struct):
             self.resolution.add(change)
         if verdict == JUMP:
             self.last_jump = self.count
-        self.last, self.distrusted = value, 0
-        return verdict
 
     @kernel
     def hedged(self, band: Band) -> Band:
         """After a distrusted reading, lean toward it as far as this stream's surprises have proved real."""
-        if self.lean < 0.1:
+        if self.lean < _LEAST_LEAN:
             return band
         mean, sd, lo, hi = band
         real, shift = self.lean, self.suspect_error

@@ -13,7 +13,7 @@ from streamsde.engine.calibration import Calibration, Lead
 from streamsde.engine.gate import DISTRUST, LEARN, Gate
 from streamsde.engine.messages import Accuracy
 from streamsde.engine.options import Options
-from streamsde.engine.scores import Scores
+from streamsde.engine.scoring import Scores
 from streamsde.engine.unwrapping import Unwrapper
 from streamsde.estimators.contract import Band, Estimate
 from streamsde.estimators.core.bands import gaussian_band, mixed_band, set_band
@@ -98,7 +98,8 @@ class Postprocessor(Struct):
 
         value = unwrapper.unwrapped(reading, band[0])
         if not math.isnan(self.value):
-            calibration.learn(value, self.value, band, published, 1.0)
+            own, shown = (band[0], band[2], band[3]), (published[0], published[2], published[3])
+            calibration.learn(value, self.value, own, shown, 1.0)
             missed = 0.0 if published[2] <= value <= published[3] else 1.0
             self.recent_misses += (missed - self.recent_misses) / _RECENT
             for i, lead in enumerate(self.leads):
@@ -209,7 +210,7 @@ class Postprocessor(Struct):
         self.time = self.value = self.unwrapper.last = math.nan
         self.unwrapper.offset = 0.0
         for lead in self.leads:
-            lead.first = lead.end
+            lead.pending.clear()
 
     def hold(self, time: float) -> Outcome:
         """What was last said of the signal, repeated at a later time."""
@@ -235,7 +236,7 @@ class Postprocessor(Struct):
         for lead, old, horizon in zip(self.leads, earlier.leads, earlier.horizons.tolist(), strict=True):
             if comparable and earlier.next_reading.count > 2 * self.next_reading.count:
                 lead.load(old.dump())
-                lead.withdraw(wrong_after + horizon)
+                lead.pending.withdraw(wrong_after + horizon)
             lead.calibration.scores = old.calibration.scores
 
     def dump(self) -> State:

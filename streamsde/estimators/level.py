@@ -5,9 +5,9 @@ from typing import Any
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
-from streamsde.estimators.bands import gaussian_band, set_band
-from streamsde.estimators.cadence import Cadence
 from streamsde.estimators.contract import Band, Estimate, Estimator, Model, Setup
+from streamsde.estimators.core.bands import gaussian_band, set_band
+from streamsde.estimators.core.cadence import Cadence
 
 _MEMORY = 200  # readings
 

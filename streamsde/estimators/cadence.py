@@ -1,3 +1,0 @@
-from streamsde.estimators.core.cadence import Cadence
-
-__all__ = ["Cadence"]
