@@ -99,7 +99,7 @@ def test_columns_are_found_without_flags(read):
         ("t,y\n", None, "no rows"),
         (b"PK\x03\x04", None, "damaged workbook"),
         (b"PAR1 cut short", None, "damaged"),
-        (gzip.compress(CLEAN.encode())[:-12], None, "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], None, "cannot read"),
         ('{\n"t": 1\n}', None, "one object a line"),
         pytest.param("1," * 1_000_000, None, "limit of 1,000,000", id="long line"),
         pytest.param('t,y\n0,1\n1,"2\n' + "2,3\n" * 100_000, None, "quote is never closed", id="open quote"),
