@@ -280,8 +280,7 @@ class Daemon:
         self.statuses.refresh(stream, now, self.sink.connected)
         self.alarms.look_at(stream, now, listening)
         if listening:
-            stream.intake.retake_ahead(now)
-            stream.review_health(now)
+            stream.review(now)
             if stream.config.on_change:
                 stream.take_silence(now)
 

@@ -13,7 +13,7 @@ from streamsde.daemon.mqtt.topics import captures
 from streamsde.daemon.streams.finder import StreamFinder
 from streamsde.daemon.streams.routing import Router
 from streamsde.daemon.streams.unmatched import UnmatchedTopics
-from streamsde.store.database import is_damage
+from streamsde.store.database import Damaged, is_damage
 from streamsde.store.journal import Journal
 
 _LINGER = 0.004  # seconds for which a busy daemon gathers messages into one commit
@@ -54,7 +54,12 @@ class Receiver:
             self._counters["messages"] += len(messages)
             self.unacknowledged = [(message.connection, message.packet) for message in messages]
             while messages:  # each is let go at once, with its parsed document
-                self._take(messages.popleft())
+                try:
+                    self._take(message := messages.popleft())
+                except (sqlite3.Error, Damaged):
+                    raise
+                except Exception as error:  # or it would come first again after every restart
+                    log.error("passed over a message on %.200s: %r", message.topic, error, exc_info=error)
         if (journal.must_commit or self.disk_problem) and not self.write(self.commit):
             return _RETRY
         if self.disk_problem:

@@ -8,8 +8,8 @@ from streamsde.daemon.mqtt.link import Link
 from streamsde.daemon.mqtt.subscriber import Subscription
 from streamsde.daemon.mqtt.topics import broadest, includes, is_filter
 from streamsde.daemon.names import is_own
-from streamsde.daemon.streams.intake import signals_of
 from streamsde.daemon.streams.running import RunningStream
+from streamsde.daemon.streams.signals import signals_of
 from streamsde.daemon.streams.templates import is_template
 from streamsde.errors import UsageError
 from streamsde.ingest.availability import availability_topics

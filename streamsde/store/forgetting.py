@@ -15,6 +15,7 @@ from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.notices import Notices
 from streamsde.store.requests import ask
 from streamsde.store.shards import shards_in
+from streamsde.store.stream_edits import delete_streams
 from streamsde.store.tables import STREAM_TABLES
 
 
@@ -39,7 +40,7 @@ def forget(state: Path, patterns: Iterable[str]) -> list[str]:
 
 def erase(folder: Path, journal: Journal, notices: Notices, streams: Collection[str]) -> None:
     """For streams that do not run, and when no entry is pending."""
-    journal.forget(streams)
+    delete_streams(journal, streams)
     for name in streams:
         notices.expire(journal.uptime, name)
     notices.save()

@@ -7,7 +7,7 @@ settled: copied into a chunk of its own, beside its context. Tail rows that ever
 import sqlite3
 import time
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from msgspec import Struct, msgpack
@@ -16,7 +16,7 @@ from streamsde.store.context import Context
 from streamsde.store.database import Damaged, get_meta, seal, set_meta, transaction, unseal
 from streamsde.store.entries import Entry, weight
 from streamsde.store.high_water import HighWater
-from streamsde.store.tables import STREAM_TABLES, UNCLAIMED_INPUTS, UNCLAIMED_READINGS
+from streamsde.store.tables import UNCLAIMED_INPUTS, UNCLAIMED_READINGS
 from streamsde.store.unclaimed import Unclaimed
 
 LOST_ORIGIN = b'{"type":"lost"}'  # of a stream whose row was damaged
@@ -181,9 +181,9 @@ class Journal:
             self.highest_seq = max(self.highest_seq, *row.published.seqs.values(), 0)
         previous = None
         for self._row, commit in read_tail(db):
-            if previous not in (None, self._row - 1) or self._gaps_before(commit):
+            if previous not in (None, self._row - 1) or self.gaps_before(commit):
                 raise Damaged("a commit is missing")
-            self._recover(commit)
+            self.recover(commit)
             previous = self._row
 
     @property
@@ -259,12 +259,12 @@ class Journal:
             self.highest_seq = max(self.highest_seq, *published.seqs.values(), 0)
         return list(grown.values())
 
-    def _gaps_before(self, commit: Commit) -> dict[str, int]:
+    def gaps_before(self, commit: Commit) -> dict[str, int]:
         """The streams whose entries do not follow on, each with the position after which they begin."""
         firsts = {name: position - 1 for name, position, _ in reversed(commit.entries)}
         return {name: position for name, position in firsts.items() if position > self.log(name).committed}
 
-    def _recover(self, commit: Commit) -> None:
+    def recover(self, commit: Commit) -> None:
         commit.entries = [item for item in commit.entries if item[1] > self.log(item[0]).committed]
         for name, position, entry in commit.entries:
             self.logs[name].context.apply(entry)
@@ -302,12 +302,12 @@ class Journal:
                     chunk = (log.name, log.settled + start + len(entries), self.uptime, seal(_encode(entries)))
                     self.db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)", chunk)
                     self.size += chunk_size(log.name, len(chunk[3]))
-                self._write_row(log.name, log.origin, log)
+                self.write_row(log.name, log.origin, log)
         for log in logs:
             log.settled, log.recent, log.weight = log.committed, [], 0
             self.unsettled.pop(log.name, None)
 
-    def _write_row(self, name: str, origin: bytes, log: StreamLog) -> None:
+    def write_row(self, name: str, origin: bytes, log: StreamLog) -> None:
         row = seal(_encode(_StreamRow(origin, log.published, log.context.dump(), log.committed)))
         self.db.execute("REPLACE INTO streams VALUES (?, ?, ?)", (name, log.committed, row))
 
@@ -329,78 +329,6 @@ class Journal:
         self.commit()
         self.settle([self.logs[name] for name in self.unsettled])
         self.trim()
-
-    def forget(self, streams: Collection[str]) -> None:
-        self.settle_all()
-        with self.transaction():
-            for name in streams:
-                lengths = self.db.execute("SELECT length(data) FROM chunks WHERE stream = ?", (name,))
-                self.size -= sum(chunk_size(name, length) for (length,) in lengths)
-                for table in STREAM_TABLES:
-                    self.db.execute(f"DELETE FROM {table.name} WHERE stream = ?", (name,))
-        for name in streams:
-            self.logs.pop(name, None)
-        self.heavy.clear()
-
-    def rename(self, renames: Collection[tuple[str, str, bytes]]) -> None:
-        """Takes each stream's old name, its new one, which must have no log, and its new origin."""
-        self.settle_all()
-        with self.transaction():
-            for old, new, origin in renames:
-                for table in STREAM_TABLES:
-                    self.db.execute(f"UPDATE OR IGNORE {table.name} SET stream = ? WHERE stream = ?", (new, old))
-                    self.db.execute(f"DELETE FROM {table.name} WHERE stream = ?", (old,))
-                self._write_row(new, origin, self.logs[old])
-        for old, new, origin in renames:
-            log = self.logs[new] = self.logs.pop(old)
-            log.name, log.origin = new, origin
-
-    def copy_from(self, other: "Journal", old: str, new: str, origin: bytes) -> None:
-        """Take a stream from another shard's journal, under a new name."""
-        theirs, log = other.logs[old], StreamLog(new, self)
-        log.origin, log.context, log.published = origin, theirs.context, theirs.published
-        log.settled, log.recent, log.weight = theirs.settled, theirs.recent, theirs.weight
-        log.committed = log.appended = theirs.committed
-        with self.transaction():
-            for table in STREAM_TABLES:
-                names = [name for name in table.column_names(self.db) if name not in ("id", "stream")]
-                query = f"SELECT ?, {', '.join(names)} FROM {table.name} WHERE stream = ? ORDER BY rowid"
-                table.insert(self.db, ["stream", *names], other.db.execute(query, (new, old)))
-            self.db.execute("UPDATE chunks SET uptime = ? WHERE stream = ?", (self.uptime, new))
-            lengths = self.db.execute("SELECT length(data) FROM chunks WHERE stream = ?", (new,))
-            self.size += sum(chunk_size(new, length) for (length,) in lengths)
-            self.settle([log])
-        self.logs[new] = log
-
-    def reconstruct(self, name: str, settled: int) -> None:
-        """For a salvage: make a stream's row again from its chunks. What they do not hold counts as published."""
-        log = self.log(name)
-        log.settled = log.committed = log.appended = settled
-        log.origin, log.published = LOST_ORIGIN, Published(settled)
-        for entry in log.entries_after(0):
-            log.context.apply(entry)
-        self.settle([log])
-
-    def take_over(self, commits: Iterable[Commit]) -> set[str]:
-        """For a salvage: settle the sound commits of a damaged tail. Gives the streams that have lost entries."""
-        bereft = set()
-
-        def skip_to(log: StreamLog, position: int) -> None:
-            self.settle([log])
-            log.settled = log.committed = log.appended = position
-            bereft.add(log.name)
-
-        for commit in commits:
-            for name, position in self._gaps_before(commit).items():
-                skip_to(self.logs[name], position)
-            self._recover(commit)
-        reached = dict(self.db.execute("SELECT stream, max(position) FROM snapshots GROUP BY stream"))
-        for name, log in self.logs.items():
-            if (position := max(log.published.position, reached.get(name, 0))) > log.committed:
-                skip_to(log, position)
-        self.settle(list(self.logs.values()))
-        self.trim()
-        return bereft
 
 
 def chunk_size(stream: str, length: int) -> int:

@@ -6,6 +6,7 @@ needs whole in order to start: the structure, the tail, the streams' rows and th
 
 import os
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,11 @@ from streamsde.store.database import (
 )
 from streamsde.store.high_water import Mark, read_mark
 from streamsde.store.journal import (
+    LOST_ORIGIN,
     Commit,
     Journal,
+    Published,
+    StreamLog,
     chunk_size,
     count_commits,
     decode_commit,
@@ -76,8 +80,8 @@ def salvage(folder: Path) -> str:
         journal = Journal(db)
         journal.size = sum(chunk_size(*row) for row in db.execute("SELECT stream, length(data) FROM chunks"))
         for name, settled in unknown.items():
-            journal.reconstruct(name, settled)
-        gaps = journal.take_over(commits)
+            _reconstruct(journal, name, settled)
+        gaps = _take_over(journal, commits)
         lost = dict.fromkeys(
             unknown, "its record in the database was damaged; it goes on from its snapshot and journal"
         )
@@ -149,6 +153,38 @@ def _drop_damaged_streams(db: sqlite3.Connection) -> dict[str, int]:
             db.execute("DELETE FROM streams WHERE stream = ?", (name,))
             unknown[name] = max((position for _, position in list_snapshots(db, name)), default=0)
     return unknown | dict(db.execute(_WITHOUT_A_ROW))
+
+
+def _reconstruct(journal: Journal, name: str, settled: int) -> None:
+    """Make a stream's row again from its chunks. What they do not hold counts as published."""
+    log = journal.log(name)
+    log.settled = log.committed = log.appended = settled
+    log.origin, log.published = LOST_ORIGIN, Published(settled)
+    for entry in log.entries_after(0):
+        log.context.apply(entry)
+    journal.settle([log])
+
+
+def _take_over(journal: Journal, commits: Iterable[Commit]) -> set[str]:
+    """Settle the sound commits of a damaged tail. Gives the streams that have lost entries."""
+    gaps = set()
+
+    def skip_to(log: StreamLog, position: int) -> None:
+        journal.settle([log])
+        log.settled = log.committed = log.appended = position
+        gaps.add(log.name)
+
+    for commit in commits:
+        for name, position in journal.gaps_before(commit).items():
+            skip_to(journal.logs[name], position)
+        journal.recover(commit)
+    reached = dict(journal.db.execute("SELECT stream, max(position) FROM snapshots GROUP BY stream"))
+    for name, log in journal.logs.items():
+        if (position := max(log.published.position, reached.get(name, 0))) > log.committed:
+            skip_to(log, position)
+    journal.settle(list(journal.logs.values()))
+    journal.trim()
+    return gaps
 
 
 def _vanished(folder: Path, journal: Journal) -> set[str]:

@@ -94,3 +94,19 @@ async def test_a_field_that_differs_from_a_known_one_only_in_a_digit_is_found(be
     for field in ("temp1", "temp1", "temp1", "temp2"):
         bench.send("lab/rack", {field: 20.5})
     assert list(bench.daemon.registry.streams) == ["lab_rack_temp1", "lab_rack_temp2"]
+
+
+async def test_an_availability_topic_under_a_stream_s_wildcard_makes_no_stream(bench):
+    bench.start('[streams.lab]\ntopic = "lab/+"\navailability = "lab/status"')
+    bench.send("lab/status", b"online", retained=True)
+    bench.send("lab/a", 1)
+    assert list(bench.daemon.registry.streams) == ["lab_a"]
+
+
+async def test_a_message_at_which_the_daemon_itself_fails_stops_no_other(bench, monkeypatch, caplog):
+    hear = bench.start(TANKS).daemon.finder.hear
+    monkeypatch.setattr(bench.daemon.finder, "hear", lambda message: hear(message) or 1 / int(message.data))
+    for value in (1, 0, 2):
+        bench.send("lab/a/level", value)
+    assert (await bench.counts("tank_a"), bench.link.acknowledged) == ({"learned": 2}, [1, 2, 3])
+    assert "passed over a message on lab/a/level: ZeroDivisionError" in caplog.text

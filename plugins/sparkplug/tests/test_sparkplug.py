@@ -150,6 +150,9 @@ def test_aliases_outlive_a_daemon_that_is_killed(tmp_path):
         with daemon(broker, "spBv1.0/#", "--state", tmp_path / "state") as client:
             client.publish(DATA, message({ALIAS: 5, INT: 0xFFFB, TIME: (T + 5) * 1000}).data)
             assert client.latest(topic, lambda prediction: prediction["time"] > T)["value"] == -5
+            client.publish("spBv1.0/pilot/NDEATH/edge1", message({NAME: "bdSeq", LONG: 0}).data)
+            status = client.latest(topic.replace("prediction", "status"), lambda status: "NDEATH" in status["reason"])
+            assert status["status"] == "stale"
 
 
 def test_deaths_and_births_say_whether_a_device_is_online():

@@ -189,8 +189,14 @@ class Connection:
         self.ended = cause if self.accepted or cause.startswith("TLS") else no_answer(self._config)
         if not self.accepted:  # MQTT 3.1.1 has no way to say what it dislikes in a will
             self.try_another = "version" if self.v5 else "will" if closed else None
-        elif closed and (self._outbox.flying or self.subscriber.busy or time.monotonic() - self._published < _REACTION):
-            self._outbox.refusals.note_end(trial := self._trial or self.subscriber.trial)
+        elif closed:
+            self._find_blame()
+
+    def _find_blame(self) -> None:
+        lately, (refused, when) = time.monotonic() - _REACTION, self.subscriber.last_refusal
+        if self._outbox.flying or self.subscriber.busy or max(self._published, when) > lately:
+            trial = refused if when > lately else self._trial or self.subscriber.trial
+            self._outbox.refusals.note_end(trial)
             self.under_suspicion = bool(trial)
 
     def _on_connect(self, _: Any, __: Any, flags: mqtt.ConnectFlags, reason: ReasonCode, properties: Any) -> None:
@@ -218,6 +224,7 @@ class Connection:
         self._lose(f"the broker closed the connection ({str(reason).lower()})" if said else NOT_MQTT, not blameless)
 
     def _on_delivered(self, packet: int, code: int) -> None:
+        self.subscriber.last_refusal = None, -math.inf  # the connection has outlived it
         if message := self._outbox.flying.pop(packet, None):
             self._outbox.delivered += 1
             refusals = self._outbox.refusals

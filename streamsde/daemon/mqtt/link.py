@@ -175,8 +175,10 @@ class Link:
         """Call this several times a second."""
         self._beat = time.monotonic()
         self.inbox.live_rate.note(self.inbox.count, self.live)
-        self.outbox.refusals.review()
         if connection := self._connection:
+            if again := self.outbox.refusals.review():
+                with self._lock:
+                    connection.subscriber.change((each for each in self._wanted if each.pattern in again), ())
             self._receive()  # TLS may hold bytes that the socket does not show
             with self._lock:
                 connection.keep_alive()

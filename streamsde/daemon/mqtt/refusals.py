@@ -1,7 +1,7 @@
 """Finds the publishes and subscriptions that a broker answers by closing the connection, so that the rest can go on.
 
 After two such ends, whatever has not yet been seen to pass is put on trial: sent alone, and waited for. What ends the
-connection at two trials is refused from then on.
+connection at three trials in a row is refused for a while.
 """
 
 import math
@@ -12,20 +12,22 @@ from typing import NamedTuple
 from streamsde.daemon.logs import log
 
 _CAUTION = 600.0  # seconds for which an end of the connection is remembered
-_REFUSAL = 3600.0  # seconds after which the broker is asked again
-_TRIALS = 2
+_FIRST_RETRY, _LAST_RETRY = 60.0, 3600.0  # seconds after which the broker is asked again, doubling each time
+_TRIALS = 3
 _ALIKE = 3  # refused topics that stand for all with their first and last level, as homeassistant/.../config
 
 
 class Trial(NamedTuple):
     topic: str
     size: int | None = None  # of a payload; a subscription has none
+    was_refused: bool = False  # in so many words; RabbitMQ does that, and then closes the connection
 
 
 class Refusals:
     def __init__(self) -> None:
         self.cautious = False
         self.count = 0  # messages set aside
+        self._retry = _FIRST_RETRY
         self.forget()
 
     def forget(self) -> None:
@@ -41,12 +43,15 @@ class Refusals:
     def problem(self) -> str | None:
         return self._problem if time.monotonic() < self._problem_until else None
 
-    def review(self) -> None:
-        now = time.monotonic()
-        if (self._least or self.filters) and now - self._last_refusal > _REFUSAL:
+    def review(self) -> set[str]:
+        """Call it often. Gives the filters that are to be tried again."""
+        now, filters = time.monotonic(), set()
+        if (self._least or self.filters) and now - self._last_refusal > self._retry:
+            filters = self.filters
             self.forget()
-            self._last_end = now
+            self._last_end, self._retry = now, min(2 * self._retry, _LAST_RETRY)
         self.cautious &= bool(self._least or self.filters) or now - self._last_end < _CAUTION
+        return filters
 
     def is_refused(self, topic: str, size: int) -> bool:
         return size >= min(self._least.get(topic, math.inf), self._least.get(_kind(topic), math.inf))
@@ -68,7 +73,7 @@ class Refusals:
             self._passed.clear()
             return
         self._failed[trial.topic] += 1
-        if self._failed[trial.topic] >= _TRIALS:
+        if trial.was_refused or self._failed[trial.topic] >= _TRIALS:
             del self._failed[trial.topic]
             self._last_refusal = now
             if trial.size is None:
@@ -85,7 +90,7 @@ class Refusals:
         self.report(
             f"the broker closes the connection at a publish to {topic} ({size} bytes), so such messages are set "
             f"aside; check its access list{' and its limit on the size of a packet' * may_be_too_large}",
-            _REFUSAL,
+            _LAST_RETRY,
         )
 
     def report(self, problem: str, seconds: float = 60.0) -> None:

@@ -1,5 +1,7 @@
 """One connection's subscriptions, from their request to the broker's answer."""
 
+import math
+import time
 from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -28,6 +30,7 @@ class Subscriber:
         self._unanswered: dict[int | None, list[Subscription]] = {}  # by packet id
         self.refused: dict[str, str] = {}  # filters, with the reason
         self.trial: Trial | None = None
+        self.last_refusal: tuple[Trial | None, float] = None, -math.inf  # if it was of one filter; and when
         self.only_qos_0 = False
         client.on_subscribe = self._on_answer
 
@@ -72,8 +75,11 @@ class Subscriber:
         if self.trial:
             self._refusals.note_pass(self.trial)
             self.trial = None
-        for subscription, reason in zip(self._unanswered.pop(packet, ()), reasons, strict=False):
+        batch, self.last_refusal = self._unanswered.pop(packet, []), (None, -math.inf)
+        for subscription, reason in zip(batch, reasons, strict=False):
             if reason.is_failure:
+                alone = Trial(subscription.pattern, was_refused=True) if len(batch) == 1 else None
+                self.last_refusal = alone, time.monotonic()
                 self._refuse(subscription, str(reason).lower())
             else:
                 self.refused.pop(subscription.pattern, None)

@@ -1,8 +1,11 @@
-"""A stream's payloads as journal entries: each reading with its time, its inputs, and whether it may be learned."""
+"""A stream's payloads as journal entries: each reading with its time and its inputs.
+
+Whether a reading is usable is for `engine/admission.py` to decide. Only what the engine cannot know is marked here: a
+reading whose time is unknown or impossible, and one that comes during a pause.
+"""
 
 import heapq
 import math
-from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import cast
@@ -12,48 +15,19 @@ from msgspec import msgpack, structs
 from streamsde.config.streams import StreamConfig
 from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.inbox import Message
+from streamsde.daemon.streams import wrong_clock
 from streamsde.daemon.streams.outages import Outage
-from streamsde.engine.messages import EARLIEST_TIME, LONGEST_LEAD, is_bad_time
+from streamsde.daemon.streams.signals import Signal, signals_of
+from streamsde.engine.messages import EARLIEST_TIME, is_bad_time
 from streamsde.ingest.payload import Malformed, Payload
 from streamsde.ingest.reader import Reader, Reading
-from streamsde.ingest.source import Source
 from streamsde.store.entries import Availability, Dropped, Held, Ignored, Input, ReaderState, Readings
 from streamsde.store.journal import StreamLog
 
 PIECE = 128  # readings in an entry, so that a huge batch takes turns with other streams
 _MOST_HELD = 10_000  # entries
-_MOST_RETAKEN = 200_000  # entries
-_LONGEST_LAG = 5 * 365 * 86_400.0  # seconds; a machine with no clock of its own starts from its last stop or its making
-_SLACK = 60.0  # seconds by which a device's clock may lead ours
 
 Timed = list[tuple[float, float]]
-
-
-class Signal:
-    """A sensor or an input, and what has been heard of it."""
-
-    def __init__(self, name: str, source: Source, is_input: bool) -> None:
-        self.name, self.is_input, self.reader = name, is_input, Reader(source)
-        self.key = f"{'input' if is_input else 'output'} {name}"
-        self.heard = False
-        self.trouble: Payload | str = ""  # the last message, or its fault, if it gave no usable reading
-
-    @property
-    def offline(self) -> str:
-        """Why its device counts as offline, if it does."""
-        availability = self.reader.availability
-        return availability.offline if availability.topics else ""
-
-    def why_silent(self) -> str:
-        if isinstance(self.trouble, Payload):
-            self.trouble = self.reader.why_nothing(self.trouble)
-        return self.trouble if self.heard else f"no message on {self.reader.source.topic}"
-
-
-def signals_of(config: StreamConfig) -> list[Signal]:
-    """The inputs come first, so that one from the same payload is known by the time of its reading."""
-    inputs = [Signal(name, source, True) for name, source in config.input_sources().items()]
-    return inputs + [Signal(name, source, False) for name, source in config.sensors().items()]
 
 
 class Intake:
@@ -79,8 +53,8 @@ class Intake:
                 else:
                     if outage := self.outages.get(signal.name):
                         outage.note(message, readings)
-                    if ahead := self._context.ahead.get(signal.name):
-                        self._retake_if_followed(ahead, readings[0][0], message.arrival)
+                    if signal.name in self._context.ahead:
+                        wrong_clock.retake_if_followed(self._journal, signal.name, readings[0][0], message.arrival)
                     batches.append(self._entries(signal, readings, message, exact))
         if exact:
             self._take_inputs(exact, message)
@@ -133,9 +107,8 @@ class Intake:
         if message.retained and self._is_latest(signal.name, readings[-1]):
             self._journal.append(Dropped(arrival, signal.name, "duplicate", len(readings)))
             return []
-        latest = arrival + LONGEST_LEAD
         for time, _ in readings:
-            if time is None or not EARLIEST_TIME <= time <= latest:
+            if time is None or is_bad_time(time, arrival):
                 runs = self._sorted_out(signal, readings, message)
                 break
         else:
@@ -153,8 +126,7 @@ class Intake:
                 why: Ignored = ignored or ("paused" if paused else "")
                 entries.append(Readings(arrival, signal.name, piece, inputs, done < len(times), why, message.retained))
                 if ignored == "bad_time" and piece[0][0] > arrival and not paused:
-                    earlier = self._context.ahead.get(signal.name)
-                    entries[-1].ahead_from = earlier.ahead_from if earlier else self._journal.appended
+                    entries[-1].ahead_from = wrong_clock.ahead_from(self._journal, signal.name)
         return entries
 
     def _is_latest(self, output: str, reading: Reading) -> bool:
@@ -177,7 +149,7 @@ class Intake:
                 signal.trouble = signal.reader.time_problem if math.isnan(time) else _impossible(time)
                 if not runs or runs[-1][0] != "bad_time":
                     log.warning("%s: bad time on %.200s: %s", self._journal.name, message.topic, signal.trouble)
-                time, fate = time if _may_be_our_clock(time, arrival) else arrival, "bad_time"
+                time, fate = time if wrong_clock.may_be_true(time, arrival) else arrival, "bad_time"
             if not runs or runs[-1][0] != fate or (fate and (runs[-1][1][0][0] > arrival) != (time > arrival)):
                 runs.append((fate, []))
             runs[-1][1].append((time, value))
@@ -220,25 +192,6 @@ class Intake:
         while held and (len(held) > _MOST_HELD or not self._must_wait(held[0], now)):
             self._journal.append(self._with_inputs(held[0], released=True))
 
-    def retake_ahead(self, now: float) -> None:
-        """Learn the readings whose times were far ahead of our clock, if it has caught up with them."""
-        for ahead in list(self._context.ahead.values()):
-            self._retake_if_followed(ahead, now + _SLACK, now)
-
-    def _retake_if_followed(self, ahead: Readings, time: float | None, now: float) -> None:
-        """If a sound time follows on from theirs, our clock was wrong. If it goes back, the device's was."""
-        if time is None or is_bad_time(time, now) or time < ahead.readings[-1][0] or self._context.held:
-            return
-        kept = deque[Readings](maxlen=_MOST_RETAKEN)
-        for entry in self._journal.entries_after(ahead.ahead_from or 0):
-            if type(entry) is Readings and entry.output == ahead.output and entry.ahead_from is not None:
-                kept.append(entry)
-        log.info(
-            "%s: the clock has been put right, so the readings that were ahead of it are learned", self._journal.name
-        )
-        for entry in kept or [ahead]:
-            self._journal.append(Readings(now, entry.output, entry.readings, entry.inputs, retaken=True))
-
     def begin_outage(self, began: float, now: float, session_kept: bool) -> None:
         """The daemon is back at the broker. An outage that was not yet over grows."""
         for signal in self.signals:
@@ -280,10 +233,6 @@ def _singly(entries: list[Readings]) -> Iterator[Readings]:
             inputs = entry.inputs and {name: [values[index]] for name, values in entry.inputs.items()}
             continued = entry.continued or index + 1 < len(entry.readings)
             yield structs.replace(entry, readings=[reading], inputs=inputs, continued=continued)
-
-
-def _may_be_our_clock(time: float, arrival: float) -> bool:
-    return arrival < time < (math.inf if arrival < EARLIEST_TIME else arrival + _LONGEST_LAG)
 
 
 def _impossible(time: float) -> str:

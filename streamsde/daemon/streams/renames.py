@@ -16,6 +16,7 @@ from streamsde.ingest.discovery import stream_name
 from streamsde.store.database import get_meta, open_for_reading, set_meta
 from streamsde.store.journal import Journal
 from streamsde.store.shards import WHOLE, Shard, shards_in
+from streamsde.store.stream_edits import copy_stream, rename_streams
 
 _KEY = "sources"  # of every stream that a config has named, as text by name
 
@@ -34,13 +35,13 @@ def carry_over_renamed(journal: Journal, config: Config, shard: Shard) -> None:
     if added:
         gone = {name: read for name, read in before.items() if name not in sources}
         if renames := list(_renames(journal, journal, config, shard, gone, added)):
-            journal.rename(renames)
+            rename_streams(journal, renames)
         for folder in _other_shards(config.state.dir, shard):
             try:
                 with open_for_reading(folder) as db:
                     db.execute("BEGIN")
                     for rename in _renames(other := Journal(db), journal, config, shard, gone, added):
-                        journal.copy_from(other, *rename)
+                        copy_stream(journal, other, *rename)
             except StreamsdeError as error:
                 log.warning("cannot look for renamed streams in another shard: %s", error)
     if before | sources != before:

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from streamsde.daemon.mqtt.topics import captures, is_filter
 from streamsde.daemon.names import is_own
-from streamsde.daemon.streams.intake import Signal
 from streamsde.daemon.streams.running import RunningStream
+from streamsde.daemon.streams.signals import Signal
 
 Listeners: TypeAlias = list[tuple[RunningStream, list[Signal]]]
 
@@ -32,11 +32,12 @@ class Router:
         for signal in stream.intake.signals:
             for topic in (*signal.reader.topics, *signal.reader.availability.topics):
                 (self._filters if is_filter(topic) else self._exact)[topic].append((stream, signal))
-            self._availability.update(set(signal.reader.availability.topics).difference(signal.reader.topics))
+            if not signal.reader.format.availability_topics(signal.reader.source.topic):  # a birth holds signals too
+                self._availability.update(signal.reader.availability.topics)
         self._routes.clear()
 
     def is_availability(self, topic: str) -> bool:
-        """Whether a running stream's device says there that it is online or offline."""
+        """Whether a running stream's device says there only that it is online or offline."""
         return topic in self._availability
 
     def listeners(self, topic: str) -> Listeners:

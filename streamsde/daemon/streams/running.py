@@ -7,6 +7,7 @@ from streamsde.config.streams import StreamConfig
 from streamsde.daemon.streams.findings import Findings
 from streamsde.daemon.streams.intake import Intake
 from streamsde.daemon.streams.runner import Runner
+from streamsde.daemon.streams.wrong_clock import retake_overtaken
 from streamsde.engine.messages import channel_name
 from streamsde.store.entries import Availability, Repeat
 from streamsde.store.journal import StreamLog
@@ -74,8 +75,9 @@ class RunningStream:
         runner = self.idle_runner()
         return bool(runner and all(each.status(now, {}).status == "stale" for each in runner.channels.values()))
 
-    def review_health(self, now: float) -> None:
-        """Journal what the engine lacks: that a sensor is never heard, or a device's word from before a reset."""
+    def review(self, now: float) -> None:
+        """Journal what the engine lacks: readings once ahead of the clock, a sensor unheard, a device's word."""
+        retake_overtaken(self.log, now)
         if math.isnan(self._listening_since):
             self._listening_since = now
         if not (runner := self.caught_up_runner()):

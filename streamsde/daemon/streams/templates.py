@@ -23,7 +23,8 @@ class Templates:
     def matches(self, topic: str) -> Iterator[Matched]:
         for name, template in self.streams.items():
             for sensor in template.sensors().values():
-                if captured := captures(sensor.topic, find_format(sensor.format).home(topic)):
+                captured = captures(sensor.topic, find_format(sensor.format).home(topic))
+                if captured and not _is_availability(sensor, topic):
                     yield Matched(name, tuple(captured))
 
     def stream_for(self, origin: Matched) -> StreamConfig | None:
@@ -45,6 +46,11 @@ class Templates:
 
 def is_template(stream: StreamConfig) -> bool:
     return any(map(_wildcards, stream.sensors().values()))
+
+
+def _is_availability(sensor: Source, topic: str) -> bool:
+    """As lab/status is, for the readings on lab/+."""
+    return isinstance(sensor.availability, str) and captures(sensor.availability, topic) is not None
 
 
 def _wildcards(source: Source) -> int:
