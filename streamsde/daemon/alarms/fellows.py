@@ -44,9 +44,7 @@ class Fellows:
 def _compare(streams: list[RunningStream], output: str, now: float) -> None:
     """A verdict is journaled only when it begins or ends, and never twice."""
     sensors = {
-        stream: runner.channels[output].alarms
-        for stream in streams
-        if (runner := stream.idle_runner()) and runner.position >= stream.log.appended
+        stream: runner.channels[output].alarms for stream in streams if (runner := stream.caught_up_runner())
     }
     if len(sensors) < min(FEWEST, len(streams)):
         return

@@ -49,10 +49,8 @@ class Lookout:
         self._latest = now, self._latest_time()  # at the last look
 
     def current_runner(self) -> Runner | None:
-        """The stream's runner, if it has taken all that is in the journal."""
-        stream = self._stream
-        runner = None if stream.failure else stream.idle_runner()
-        return runner if runner and not runner.rebuilding and runner.position >= stream.log.appended else None
+        """The stream's runner, if it works and has taken all that is in the journal."""
+        return None if self._stream.failure else self._stream.caught_up_runner()
 
     @property
     def _heard(self) -> float:

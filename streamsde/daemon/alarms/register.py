@@ -178,7 +178,8 @@ class AlarmRegister:
             self._publish(self._ledgers[name], events)
             for event in events:
                 tell = log.warning if SEVERITY[event.state] >= SEVERITY["warning"] else log.info
-                tell("%s: %s (%s): %s", event.stream, event.state, event.name, event.reason)
+                line = f"%s: {event.state} (%s): %s"  # each state is a kind of line, which no other can crowd out
+                tell(line, event.stream, event.name, event.reason)
 
     def _publish(self, ledger: Ledger, events: list[Event]) -> None:
         for event in events:

@@ -1,6 +1,5 @@
 """The text of a message. It is plain, and Apprise escapes it for each service."""
 
-import math
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from datetime import datetime
 
 from streamsde.daemon.notify.episodes import Item
 from streamsde.daemon.notify.recipients import Message, Urgency
+from streamsde.durations import format_duration
 from streamsde.engine.alarms.events import SEVERITY, Event
 from streamsde.engine.alarms.wording import quantity
 from streamsde.web.board import Panel
@@ -57,9 +57,9 @@ def _paragraph(group: list[Item], panels: Mapping[str, Panel]) -> str:
     alarm, began = item.alarm, _clock(item.alarm.since or item.alarm.time)
     reason = _shortened(alarm.reason, _LONGEST_REASON)
     if _is_standing(item):
-        sentences = [reason, f"It began at {began}"]
+        sentences = [f"{reason} (as of {_clock(alarm.time)})"]
         if len(group) == 1 and alarm.kind == "threshold":
-            sentences += _latest_reading(alarm, panels.get(alarm.stream))
+            sentences += _since_then(alarm, panels.get(alarm.stream))
     elif item.end:
         sentences = [_shortened(item.end.reason, _LONGEST_REASON), f"It stood from {began} to {_clock(item.end.time)}"]
         sentences += [f"The {alarm.state} was: {reason}"] * (item.occasion == "missed")
@@ -70,11 +70,14 @@ def _paragraph(group: list[Item], panels: Mapping[str, Panel]) -> str:
     return f"{_heading(item)}: {_names(group)}: {'. '.join(sentences)}."
 
 
-def _latest_reading(alarm: Event, panel: Panel | None) -> list[str]:
-    """A reminder's reason is as old as its alarm."""
-    if not (panel and (status := panel.status) and status.time > alarm.time + 60 and math.isfinite(status.value)):
+def _since_then(alarm: Event, panel: Panel | None) -> list[str]:
+    """A reason is as old as its alarm, which matters in a reminder and after a backlog."""
+    if not (panel and (latest := panel.latest) and latest.time > alarm.time + 60):
         return []
-    return [f"The last reading was {quantity(status.value, panel.unit)}, at {_clock(status.time)}"]
+    sentences = [f"The last reading was {quantity(latest.value, panel.unit)}, at {_clock(latest.time)}"]
+    if alarm.state == "warning" and (crossing := latest.thresholds.get(alarm.name)) and crossing.eta:
+        sentences.append(f"The limit is now foreseen in about {format_duration(crossing.eta)}")
+    return sentences
 
 
 def _is_standing(item: Item) -> bool:
