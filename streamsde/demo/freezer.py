@@ -51,7 +51,9 @@ def run_freezer(broker: BrokerConfig) -> None:
                 sent.wait_for_publish(10)
             if is_shown and (happened or minute % 10 == 0 or minute >= PAST):
                 remark = happened or "That is now. It goes on with one reading a minute." * (minute == PAST)
-                print(f"{time.strftime('%H:%M', time.localtime(stamp))}  {celsius:5.1f} °C  {remark}".rstrip(), flush=True)
+                print(
+                    f"{time.strftime('%H:%M', time.localtime(stamp))}  {celsius:5.1f} °C  {remark}".rstrip(), flush=True
+                )
     except RuntimeError as error:
         raise StreamsdeError(f"cannot publish to {broker.address()}: {error}") from error
     finally:

@@ -17,6 +17,7 @@ from streamsde.config.schema import config_schema
 from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.errors import UsageError
 from streamsde.settings import from_table
+from streamsde.store.alarms import Alarm
 
 CONFIG = Draft202012Validator(config_schema())
 FILES = [path for name in ("examples", "deploy", "streamsde") for path in sorted((ROOT / name).rglob("*.toml"))]
@@ -93,6 +94,14 @@ def test_real_messages_are_valid_from_the_first_on(kind, capsys):
     assert not predictions.is_valid(heard[-1] | {"expected": "NaN"})
     assert not predictions.is_valid(status)
     assert not statuses.is_valid(status | {"status": "fine"})
+
+
+def test_the_documented_event_is_valid_and_so_are_real_alarms(capsys):
+    event, alarms = json.loads(blocks("docs/messages.md", "json")[-1]), printed("alarms", capsys)
+    printed("event", capsys).validate(event)
+    alarm = msgspec.convert(event | {"acknowledged": {"time": 1.0}}, Alarm)
+    alarms.validate(json.loads(msgspec.json.encode([alarm])))
+    assert not alarms.is_valid([event | {"state": "fine"}])
 
 
 def test_the_documented_prediction_is_valid(capsys):

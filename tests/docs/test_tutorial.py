@@ -36,6 +36,8 @@ def test_from_a_first_sensor_to_a_first_page(broker, tmp_path):
         shown = run(take_charge, tmp_path)
         assert re.search(r"^freezer +warning ", shown, re.MULTILINE)
         assert "(moving the samples)" in shown
-        assert re.findall(r" freezer +warm +(\w+) ", run(look_back, tmp_path).partition("acknowledge")[0]) == ["warning"]
+        assert re.findall(r" freezer +warm +(\w+) ", run(look_back, tmp_path).partition("acknowledge")[0]) == [
+            "warning"
+        ]
         assert "uPlot" in (tmp_path / "freezer.html").read_text()
         assert phone.titles() == ["Test of streamsde", "Warning: freezer (warm)"]

@@ -43,9 +43,7 @@ class Fellows:
 
 def _compare(streams: list[RunningStream], output: str, now: float) -> None:
     """A verdict is journaled only when it begins or ends, and never twice."""
-    sensors = {
-        stream: runner.channels[output].alarms for stream in streams if (runner := stream.caught_up_runner())
-    }
+    sensors = {stream: runner.channels[output].alarms for stream in streams if (runner := stream.caught_up_runner())}
     if len(sensors) < min(FEWEST, len(streams)):
         return
     profiles = {stream.name: profile for stream, sensor in sensors.items() if (profile := sensor.profile())}
