@@ -9,14 +9,15 @@ import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State
-from streamsde.engine.admission import ERROR_CODES, FEW, LARGEST, Admission
+from streamsde.engine.admission import LARGEST, Admission
 from streamsde.engine.alarms.watch import Watch
 from streamsde.engine.bad_runs import BadRuns
+from streamsde.engine.corrections import Corrections
 from streamsde.engine.crossing import Foresight
 from streamsde.engine.health import WARM, Problem, SensorHealth, oddities, progress
 from streamsde.engine.learner import Learner
 from streamsde.engine.messages import FATES, Fate, Forecast, Health, Prediction, Status
-from streamsde.engine.opening import OPENING, garbage_in
+from streamsde.engine.opening import OPENING
 from streamsde.engine.options import Options
 from streamsde.engine.past import Past
 from streamsde.engine.repeats import Repeats
@@ -28,7 +29,8 @@ class Channel:
 
     def __init__(self, name: str, learner: Learner, options: Options, input_names: tuple[str, ...]) -> None:
         self.name, self.learner, self.options, self.input_names = name, learner, options, input_names
-        self._repeats, self._bad_runs = Repeats(), BadRuns()
+        self._repeats = Repeats()
+        self._corrections = Corrections(learner, self._repeats, self._recount)
         self._foresight = Foresight(options, len(input_names))
         self.alarms = Watch(name, options, self)
         self._begin()
@@ -40,7 +42,7 @@ class Channel:
         self._admission, self.health, self._concern = Admission(), SensorHealth(), ""
         self._admission.limit_to(self.options.range)
         self._repeats.stop()
-        self._bad_runs.run = None
+        self._corrections.bad_runs.run = None
 
     @property
     def estimator(self) -> Estimator:
@@ -59,7 +61,7 @@ class Channel:
     @property
     def fault(self) -> str:
         """Why the sensor's readings are not the signal's, while it sits on an error value or is stuck."""
-        run = self._bad_runs.run
+        run = self._corrections.bad_runs.run
         if run and run.is_fault:
             return f"the sensor leapt from {run.level:g} to exactly {run.last:g}"
         return self.health.stuck_reason
@@ -96,10 +98,9 @@ class Channel:
         before = admission.time
         verdict = admission.admit(time, value, arrival)
         if verdict == "set_back":
-            self._correct_clock(before, time)
+            self._corrections.clock_set_back(self._admission, before, time)
         elif verdict == "set_forward":
-            learner.shift(time - admission.gap - learner.past.end, -math.inf)
-            self._repeats.stop()
+            self._corrections.clock_set_forward(admission, time)
         elif verdict == "late" and learner.take_late(time, value, _usable_inputs(inputs)):
             self.counts["received"] += 1
             self.counts["learned"] += 1
@@ -110,12 +111,7 @@ class Channel:
                 self.alarms.refused_reading(time)
             return False
         self.health.stuck.add(time, value, learner.past)
-        if run := self._bad_runs.run:
-            faulty = run.is_fault
-            if self._bad_runs.follow(time, value) == "returned" or run.is_fault:
-                self._unlearn_from(run.start, "outlier")
-            if faulty or run.is_fault:
-                self._repeats.stop()  # an error value fills no silence in hindsight
+        self._corrections.follow_bad_run(time, value)
         if learner.outdated:
             learner.prepare()
         return True
@@ -131,7 +127,7 @@ class Channel:
         try:
             return self._learn(time, value, inputs)
         finally:  # even if the model raises
-            run = self._bad_runs.run
+            run = self._corrections.bad_runs.run
             self.alarms.after_reading(time, value, suspect=run is not None or self.health.stuck.is_stuck)
             if not (run and run.is_error_code):
                 self.alarms.read(time, value)
@@ -142,9 +138,9 @@ class Channel:
         self.counts["received"] += 1
         self.counts["outlier" if prediction.outlier else "learned"] += 1
         if prediction.outlier:
-            self._note_outlier(time, value)
+            self._corrections.note_outlier(time, value)
         elif self.learner.known <= OPENING:
-            self._review_opening()
+            self._corrections.review_opening()
         return prediction
 
     def count(self, fate: Fate) -> None:
@@ -169,46 +165,16 @@ class Channel:
         """Go on from an earlier time, since the device's clock has been put right."""
         if time < (before := self._admission.time):
             self._admission.set_back(time)
-            self._correct_clock(before, time)
-
-    def _correct_clock(self, before: float, time: float) -> None:
-        """A few readings with wrong times are lost. More are moved to end just before this one."""
-        past, after = self.past, self._admission.wrong_after
-        if np.sum(past.times[: past.size] > after) <= FEW:
-            self._unlearn_from(math.nextafter(after, math.inf), "bad_time")
-        else:
-            self.learner.shift(time - self._admission.gap - max(before, past.end), after)
-        self._bad_runs.run = None
-        self._repeats.stop()
-        self.learner.tracker.restart()  # in case no rebuild follows
-
-    def _unlearn_from(self, time: float, fate: Fate) -> None:
-        """Readings that proved wrong in hindsight move from `learned` to their true fate."""
-        known = self.learner.known
-        if self.learner.unlearn_from(time):
-            self._recount(known - self.learner.known, fate)
-            self.learner.tracker.restart()  # in case no rebuild follows
-            self._repeats.stop()
+            self._corrections.clock_set_back(self._admission, before, time)
 
     def _recount(self, count: int, fate: Fate) -> None:
         count = min(count, self.counts["learned"])
         self.counts["learned"] -= count
         self.counts[fate] += count
 
-    def _note_outlier(self, time: float, value: float) -> None:
-        if not self._bad_runs.run:
-            self._bad_runs.begin(time, value, self.past)
-        if value == 0 or value in ERROR_CODES:
-            self.learner.tracker.postprocessor.gate.lean = 0.0
-
-    def _review_opening(self) -> None:
-        if self.past.size <= OPENING and (garbage := garbage_in(self.past.values[: self.past.size].tolist())):
-            self.learner.unlearn(garbage)
-            self._recount(len(garbage), "outlier")
-
     def _predict(self, time: float, value: float, inputs: Vector, seq: int) -> Prediction:
         learner, concern = self.learner, ""
-        fault = self.fault if self._bad_runs.run or self.health.stuck.is_stuck else ""
+        fault = self.fault if self._corrections.bad_runs.run or self.health.stuck.is_stuck else ""
         if self.input_names:
             self.inputs[:] = inputs
             if not math.hypot(*inputs.tolist()) < LARGEST:
@@ -217,6 +183,8 @@ class Channel:
         mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = outcome
         if not fault:
             rate = self._foresight.step(learner.tracker, learner.past, estimate, rate, not outlier)
+        elif self._foresight.edits != learner.past.edits:  # its answers followed from readings since unlearned
+            self._foresight.step(learner.tracker, learner.past, estimate, rate, True)
         postprocessor = learner.tracker.postprocessor
         if learner.tracker.recovering:
             concern = "the model diverged and was reset"
@@ -259,8 +227,8 @@ class Channel:
     def _repeat_until(self, time: float) -> Prediction | None:
         prediction, value = None, self._repeats.value
         for moment in self._repeats.until(time):
-            if (run := self._bad_runs.run) and run.last == value:
-                self._bad_runs.follow(moment, value)
+            if (run := self._corrections.bad_runs.run) and run.last == value:
+                self._corrections.bad_runs.follow(moment, value)
             if not (run and run.is_error_code):
                 self.alarms.repeat(moment, value)
             prediction = self._predict(moment, value, self.inputs, self.seq)
@@ -318,7 +286,7 @@ class Channel:
             "concern": self._concern,
             "admission": asdict(self._admission),
             "repeats": asdict(self._repeats),
-            "bad_runs": asdict(self._bad_runs),
+            "bad_runs": asdict(self._corrections.bad_runs),
             "health": asdict(self.health),
             "alarms": self.alarms.dump(),
             "foresight": self._foresight.dump(),
@@ -332,8 +300,8 @@ class Channel:
         self.inputs[:] = [state["inputs"].get(name, math.nan) for name in self.input_names]
         self._admission = msgspec.convert(state["admission"], Admission)
         self._admission.limit_to(self.options.range)
-        self._repeats = msgspec.convert(state["repeats"], Repeats)
-        self._bad_runs = msgspec.convert(state["bad_runs"], BadRuns)
+        self._repeats = self._corrections.repeats = msgspec.convert(state["repeats"], Repeats)
+        self._corrections.bad_runs = msgspec.convert(state["bad_runs"], BadRuns)
         self.health = msgspec.convert(state["health"], SensorHealth)
         self._foresight.load(state.get("foresight") or {})
         columns = {name: column for column, name in enumerate(state["inputs"])}
