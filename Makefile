@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+JOBS ?= 3
 
 .PHONY: demo test lint bench
 
@@ -7,7 +8,8 @@ demo: .venv/demo.ready
 	$(BIN)/streamsde demo $(ARGS)
 
 test: .venv/test.ready
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/streamsde compile
+	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal $(ARGS)
 
 lint: .venv/test.ready
 	$(BIN)/ruff check .
