@@ -13,7 +13,7 @@ _FAR = 6.0  # standard deviations, beyond which nothing crosses
 _OVERSHOOT = 0.5826  # −ζ(½)/√2π: how far a random walk peaks between its samples, in steps
 _SAYS_ALL, _SAYS_NOTHING = 0.4, 0.85  # a forecast's variance, as a share of the signal's usual one
 _SPARE = 96  # knots, for the stretches between two forecasts in which the distribution rises steeply
-_REACHABLE = 4.0  # the prior odds that a limit lies where a run will go, since that is where limits are set
+_REACHABLE = 6.0  # the prior odds that a limit lies where a run will go, since that is where limits are set
 
 
 @kernel

@@ -28,7 +28,7 @@ _LEAST_WANDER = 0.15  # ahead, however closely the run has kept to its shape so 
 _MEAN_WANDER = 0.5  # the variance of ε's mean over a stretch, as a share of that at its end
 _ON_TIME = 0.8  # the share of ε that moves times and not levels, which leaves an equilibrium where it is
 _TEMPER = 0.8  # on the log evidence between families, since no family is exactly true
-_TAIL = 5.0  # past which more of it counts only by its logarithm
+_TAIL = 6.0  # past which more of it counts only by its logarithm
 
 
 def drift_paths(means: Means, count: int, steps: int) -> Matrix:

@@ -11,9 +11,11 @@ from streamsde.estimators.runs.finding import AT_REST, Run
 
 SHORTEST = 8  # entries, in which a run can show a shape
 
+_RESOLVED = 24  # entries; in fewer, the older means blur a jump into a slope
 _KEPT = 12
 _TURN = 0.25  # of a swing's travel: going back this far ends it
 _BRIEFER, _SLOWER = 4.0, 8.0  # a swing that differs from the run by such a factor is another kind of thing
+_AS_FAR, _AS_LONG = 0.8, 0.7  # of the run: a swing that turned by itself any sooner says nothing of it
 _SUDDEN = 0.05  # of a swing's length: a way back as short as this is a reset
 
 
@@ -64,10 +66,11 @@ def _swings(
                     first -= 1
                 while sign * (values[high] - values[last]) > AT_REST * size:
                     last -= 1
-                row = found[count % len(found)]
-                row[0], row[1], row[2] = first, last, size
-                row[3] = 1.0 if last - first >= SHORTEST and i - last <= max(2.0, _SUDDEN * (last - first)) else 0.0
-                count += 1
+                was_reset = last - first >= SHORTEST and i - last <= max(2.0, _SUDDEN * (last - first))
+                resolved = last - first >= min(_RESOLVED, (len(values) - start) // 2)
+                if resolved and (was_reset or (size >= _AS_FAR * travel and duration >= _AS_LONG * own)):
+                    row, count = found[count % len(found)], count + 1
+                    row[0], row[1], row[2], row[3] = first, last, size, 1.0 if was_reset else 0.0
             low, rising = i, False
     return count
 
@@ -89,7 +92,7 @@ def are_routine(earlier: list[EarlierRun], values: Vector) -> bool:
     turned = [each for each in earlier if not each.was_reset]
     if len(turned) < 3 or 3 * len(turned) <= len(earlier):
         return False
-    if len(turned) >= 8 or min(each.last - each.first for each in turned) < 3 * SHORTEST:
+    if len(turned) >= 8 or min(each.last - each.first for each in turned) < _RESOLVED:
         return True
     return bool(values[[each.last for each in turned]].std() > 0.05 * min(each.travel for each in turned))
 

@@ -117,7 +117,9 @@ def _matches(
     means = Means.of(times, levels, noise, age, repeats.MEANS)
     matches = [repeats.match(means, *curve, age, noise.sd) for curve in curves]
     least = 5 * noise.sd + 0.1 * (levels.item(-1) - levels.item(len(levels) // 2))
-    return age, [each for each in matches if each.remaining > least and (each.place > 0.25 or not run.reset)]
+    if run.reset:  # by half way, a run shows itself
+        matches = [each for each in matches if each.place > 0.25 and each.end > 2]
+    return age, [each for each in matches if each.remaining > least]
 
 
 def _ramp(value: float, low: float, high: float) -> float:
