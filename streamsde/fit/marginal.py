@@ -24,7 +24,7 @@ from streamsde.fit.hyperparameters import WIDTHS
 _DRAWS = 2048  # of the hyperparameters, from their prior
 # The kernel's form is itself a guess: a true drift is steeper at the edges of its data than a stationary kernel
 # expects, which the many readings in the middle cannot show. So the evidence counts only to this power.
-TEMPERING = 0.25
+TEMPERING = 0.125
 _WORK = 2e8  # multiplications at most, so a large basis gets fewer draws
 
 

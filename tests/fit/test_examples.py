@@ -47,7 +47,7 @@ def test_the_boucwen_example_finds_the_constants_of_another_oscillator():
         ("boucwen", "boucwen_train_clean", 50, {"boucwen_multisine": 0.10e-5, "boucwen_sinesweep": 0.015e-5}),
         ("boucwen-paper", "boucwen_train_clean", 50, {"boucwen_multisine": 0.580e-5}),
         ("tanks", "tanks_train", 1, {"tanks_test": 0.0494}),
-        ("tanks-paper", "tanks_train", 1, {"tanks_test": 0.0576}),  # the paper's own result
+        ("tanks-paper", "tanks_train", 1, {"tanks_test": 0.0553}),
     ],
 )
 def test_benchmark_errors(data, example, train, skip, limits):

@@ -51,6 +51,15 @@ def test_a_live_forecast_spans_both_wells_however_far(double_well):
     assert repr(estimator.dump()) == before
 
 
+@pytest.mark.parametrize("known", ["x^2", "exp(x)", "log(x - 0.5)", "1 / (x - x)", "-1e100 * x^3"])
+def test_an_exploding_or_undefined_drift_gives_bounded_paths(known):
+    model = GPDrift(states={"x": State(known=known, diffusion=0.01, range=(0, 2))}, sensors={"y": Sensor(noise=0.1)})
+    forecaster = Forecaster(model, horizons=100)
+    forecaster.update_many([0, 0.01, 0.02, 0.03], 1.0)
+    outlook = forecaster.forecast([0.1, 3])
+    assert np.all(np.abs([outlook.lo, outlook.hi, *forecaster.sample([0.1, 3], paths=4)]) < 1e3)
+
+
 @pytest.mark.parametrize(
     "kernel", [{"time": "ou", "timescale": 2}, {"time": "matern32", "timescale": 2}, {"time": "periodic", "period": 9}]
 )

@@ -17,6 +17,7 @@ from streamsde.estimators.plans import at_level
 _NEAR = 16  # intervals; up to there a live forecast is always linearised, and the engine corrects its width
 _LIVE_PATHS, _LIVE_STEPS = 64, 128  # about two milliseconds, which every reading may have to pay
 _PLAN_PATHS, _PLAN_STEPS = 400, 4096  # the steps are those beyond one for each time
+_MOST_STEPS = 1e15
 _STRIDE = 0.5  # of the fastest time constant, for a step of the paths; it widens them by at most 4%
 
 Prepare: TypeAlias = Callable[[float], None]  # is told each time before the filter moves on to it
@@ -137,7 +138,8 @@ class Simulation:
         longest = _longest_step(self.filter, left)
         self.spare_steps += 0 if self.holding else integrator.substeps
         while left > 0 and self.spare_steps > 0:
-            h = left / max(math.ceil(left * max(self.paths.rate / _STRIDE, 1 / longest) - 1e-6), 1)
+            steps = np.fmin(left * max(1 / longest, self.paths.rate / _STRIDE), _MOST_STEPS)  # the rate may overflow
+            h = left / max(math.ceil(steps - 1e-6), 1)
             self.paths.take_step(time, left, h, self._normals(self.draws))
             left, self.spare_steps = left - h, self.spare_steps - 1
         return time - max(left, 0.0)
