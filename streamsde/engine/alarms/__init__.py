@@ -26,7 +26,9 @@ For the streams of one wildcard, every few minutes and for each output by itself
 | `stream`, `sensor` | The alarms of a stream and of a sensor, their events and their stored form. |
 | `watch` | Readings, silence and health on their way to a sensor's alarms. It is a channel's `alarms`. |
 | `limits` | A threshold's state: the floor, and clearing without flapping. |
-| `excursions`, `rises` | What is routine near a limit: how long excursions last, and how far steady rises go. |
-| `unusual` | The notice, from `novelty` and `shift` (sudden), `days` (slow), `joint` and `fellows`. |
+| `excursions` | How long routine excursions last, which sets the default delay. |
+| `rises`, `routine_rises` | Steady rises toward a limit, which are warned of unless a routine one excuses them. |
+| `unusual` | The notice, from `sudden`, `days` (slow changes), `joint` and `fellows`. |
+| `sudden` | New levels (`novelty`, `landmarks`) and shifts of the mean (`shift`). |
 | `usual`, `means` | The usual range and noise; the latest readings at every time scale. |
 """

@@ -10,7 +10,7 @@ from streamsde.arrays import Matrix
 from streamsde.compiled import Struct, kernel
 from streamsde.durations import format_duration
 from streamsde.engine.alarms.usual import Usual
-from streamsde.engine.alarms.wording import is_temperature, quantity
+from streamsde.engine.alarms.wording import is_temperature, pair
 
 DAY = 86_400.0
 _LEGS = 48  # remembered in each direction
@@ -18,8 +18,7 @@ _FEWEST_LEGS = 6  # a day, of a sensor that cycles
 _FEWEST_READINGS = 12  # a day
 _KEPT_DAYS = 28
 _REFERENCE_DAYS = 7  # at the least, so that they hold a weekend
-_RUNNING = 2  # days in a row that must depart
-_BEYOND = 0.75  # of the reference days' range, by which a day must lie outside it
+_BEYOND = 1.0  # times the range of the reference's two-day means, by which the latest must lie outside it
 _SETTLED = 5  # days without further change, after which a change is the sensor's new habit
 
 
@@ -92,10 +91,10 @@ class SlowChange:
 
     def add(self, day: Day, usual: Usual, unit: str | None) -> None:
         self.days = [*self.days[1 - _KEPT_DAYS :], day]
-        reference = self.reference or self.days[: -max(len(self.days) // 4, _RUNNING)]
+        reference = self.reference or self.days[: -max(len(self.days) // 4, 2)]
         if len(reference) < _REFERENCE_DAYS:
             return
-        changed = _changed(self.days[-_RUNNING:], reference, usual, 0.5 if self.reason else 1.0)
+        changed = _changed(self.days[-2:], reference, usual, 0.5 if self.reason else 1.0)
         if changed and self.reason and self._has_settled(changed, reference):
             self.days, changed = self.days[-_SETTLED:], ""
         self.reference, self.reason = (reference, _reason(changed, day, reference, unit)) if changed else ([], "")
@@ -107,9 +106,9 @@ class SlowChange:
 
 
 def _changed(latest: list[Day], reference: list[Day], usual: Usual, strictness: float) -> str:
-    """The first measure that lies clearly outside its earlier range on each of the latest days."""
+    """The first measure that lies outside its earlier range on both of the latest days, and clearly so on average."""
     smallest = {
-        "duty": 0.03,
+        "duty": 0.025,
         "level": max((usual.high - usual.low) / 4, usual.noise),
         "period": _typical(reference, "period") / 4,
         "step": _typical(reference, "step") / 2,
@@ -118,9 +117,11 @@ def _changed(latest: list[Day], reference: list[Day], usual: Usual, strictness: 
         earlier, now = (np.array([getattr(day, measure) for day in days]) for days in (reference, latest))
         if np.isnan(earlier).mean() > 0.2:
             continue
-        lowest, highest = np.nanmin(earlier), np.nanmax(earlier)
+        pairs = (earlier[1:] + earlier[:-1]) / 2
+        lowest, highest = np.nanmin(pairs), np.nanmax(pairs)
         margin = strictness * max(_BEYOND * (highest - lowest), least) + 1e-9 * abs(highest)
-        if np.all(now > highest + margin) or np.all(now < lowest - margin):
+        beyond = np.maximum(now - highest, lowest - now)
+        if beyond.min() > margin / 2 and max(now.mean() - highest, lowest - now.mean()) > margin:
             return measure
     return ""
 
@@ -141,7 +142,7 @@ def contrast(measure: str, own: float, other: float, unit: str | None) -> str:
         return f"{'cools' if is_temperature(unit) else 'falls'} {own:.0%} of the time, against {other:.0%}"
     if measure == "period":
         return f"cycles every {format_duration(own)}, against {format_duration(other)}"
-    mine, others = (quantity(value, unit, abs(own - other)) for value in (own, other))
+    mine, others = pair(own, other, unit)
     if measure == "step":
         return f"moves by {mine} from one reading to the next, against {others}"
     return f"averages {mine}, against {others}"

@@ -34,3 +34,9 @@ def allowance(excursions: list[Excursion], height: float, now: float) -> float:
     repeated = sorted(each.seconds for each in like if each.paged)[:-1]
     longest = max([*repeated, *(each.seconds for each in like if not each.paged)], default=0.0)
     return min(_ALLOWANCE * longest, LONGEST_DELAY)
+
+
+def routine_height(excursions: list[Excursion]) -> float:
+    """How high an excursion may go and be nothing new."""
+    heights = sorted(each.height for each in excursions)
+    return _ALLOWANCE * heights[-2] if len(heights) > 2 else 0.0

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from streamsde.compiled import State
 from streamsde.durations import format_duration
 from streamsde.engine.alarms.events import AlarmState, Change
-from streamsde.engine.alarms.excursions import LONGEST_DELAY, LONGEST_ROUTINE, Excursion, allowance, remember
+from streamsde.engine.alarms.excursions import (
+    LONGEST_DELAY,
+    LONGEST_ROUTINE,
+    Excursion,
+    allowance,
+    remember,
+    routine_height,
+)
 from streamsde.engine.alarms.rises import Rises
 from streamsde.engine.alarms.usual import Usual
 from streamsde.engine.alarms.wording import is_temperature, quantity
@@ -56,10 +63,14 @@ class LimitAlarm:
         """Follow the sensor's usual range."""
         top, rises = usual.high if self._sign > 0 else -usual.low, self.rises
         rises.usual, rises.noise, rises.since = top, usual.noise, usual.since
-        rises.wander = rises.means.wander()
+        rises.wander, rises.has_excursions = rises.means.wander(), bool(self.facts.excursions)
         self._usual = min(top, self._limit)
         self._edge = self._usual + _EDGE * (self._limit - self._usual)
         self._deadband = min(_DEADBAND * usual.noise, abs(self._limit - self._sign * usual.median) / 2 + usual.noise)
+
+    def routine_reach(self) -> float:
+        """The reading up to which an excursion toward the limit is nothing new."""
+        return self._sign * (self._usual + routine_height(self.facts.excursions))
 
     def adopt(self, facts: LimitFacts) -> None:
         """Go on from stored facts, which may be of another limit on the same side."""
@@ -106,10 +117,10 @@ class LimitAlarm:
         if facts.state != "alarm" and x > self._limit and self._is_overdue(time, x):
             return self._enter("alarm", time, self._past_reason(facts.past_seconds))
         if threat and facts.state != "alarm" and (facts.state == "warning" or not rises.levels_off()):
-            eta = max(self._limit - rises.level, 0.0) / rises.rate
-            facts.warning_ends = time + eta + min(rises.length, LONGEST_ROUTINE)
+            eta = max(self._limit - rises.threat.level, 0.0) / rises.threat.rate
+            facts.warning_ends = time + eta + min(rises.threat.length, LONGEST_ROUTINE)
             if facts.state == "clear":
-                facts.warned_at = rises.level
+                facts.warned_at = rises.threat.level
                 return self._enter("warning", time, self._rise_reason(eta))
         return self._recover(time, x) if facts.state != "clear" else None
 
@@ -157,8 +168,8 @@ class LimitAlarm:
         reason = (
             f"back {side} {self._limit_text}" if facts.state == "alarm" else f"no longer nearing {self._limit_text}"
         )
-        self.rises.end_page(brief=lasted <= LONGEST_ROUTINE and not facts.failed)
-        facts.state, facts.cleared, facts.warned_at = "clear", time, math.inf
+        self.rises.routine.end_page(brief=lasted <= LONGEST_ROUTINE and not facts.failed)
+        facts.state, facts.cleared, facts.warned_at, self.rises.paged = "clear", time, math.inf, False
         return "clear", f"{self._value_text} and {reason}"
 
     def _enter(self, state: AlarmState, time: float, reason: str) -> Change:
@@ -180,7 +191,7 @@ class LimitAlarm:
             return
         if (seconds := time - facts.excursion_began) <= LONGEST_ROUTINE and not facts.failed:
             excursion = Excursion(time, seconds, facts.excursion_peak - self._usual, facts.excursion_paged)
-            facts.excursions = remember(facts.excursions, excursion)
+            facts.excursions, self.rises.has_excursions = remember(facts.excursions, excursion), True
         facts.excursion_began, facts.excursion_peak = math.nan, -math.inf
         facts.failed &= facts.state != "clear"
 
@@ -199,4 +210,4 @@ class LimitAlarm:
     def _rise_reason(self, eta: float) -> str:
         moving = (("falling", "rising"), ("cooling", "warming"))[is_temperature(self._options.unit)][self._sign > 0]
         crossing = f"passes {self._limit_text} in about {format_duration(eta)}" if eta else f"past {self._limit_text}"
-        return f"{self._value_text} and {moving} steadily for {format_duration(self.rises.length)}; {crossing}"
+        return f"{self._value_text} and {moving} steadily for {format_duration(self.rises.threat.length)}; {crossing}"

@@ -42,5 +42,5 @@ class Means(Struct):
             if len(cells) < 16 or cells[-1, 0] - cells[0, 0] > _CYCLES * (len(cells) - 1):
                 break
             cells = self.latest(tier)
-        values = np.sort(cells[:, 1])
-        return float(values[3 * len(values) // 4] - values[len(values) // 4]) / 1.35 if len(values) else 0.0
+        values, middle = np.sort(cells[:, 1]), len(cells) // 2
+        return 1.48 * float(np.sort(np.abs(values - values[middle]))[middle]) if len(values) else 0.0

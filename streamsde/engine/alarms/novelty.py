@@ -1,108 +1,109 @@
-"""Values that a sensor has never had before."""
+"""Readings unlike any that a sensor has had of late."""
 
 import math
 
 import numpy as np
 
-from streamsde.arrays import Matrix, Vector
+from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
+from streamsde.engine.alarms.landmarks import Landmarks
 
-_LANDMARKS = 40
-_CROWDED = 6000  # readings, after which the radius grows; else a fast stream would have more chances of a notice
-_WIDEST = 3.0  # times its first size, that it grows to
-_FORGOTTEN = 120 * 86_400.0  # seconds
+NOTHING, VALUE, SHORT_MEAN, LONG_MEAN, TIME_OF_DAY, ROUGHNESS = range(6)
 
-
-class Landmarks(Struct):
-    """Values that a quantity has had, at least `radius` times their range apart. One that is near none is new."""
-
-    radius: float
-    seen: Matrix  # rows of a value, and when the quantity was last near it
-    count: int
-    lowest: float  # of the landmarks, before the last value
-    highest: float
-    below: float  # the landmarks on either side of the last value; infinite if there is none
-    above: float
-
-    def __init__(self, radius: float) -> None:
-        self.radius, self.seen = radius, np.full((_LANDMARKS, 2), -math.inf)
-
-    @kernel
-    def is_new(self, time: float, value: float) -> bool:
-        """A new value becomes a landmark, in place of the one that has gone unvisited for longest."""
-        lowest, highest, below, above = math.inf, -math.inf, -math.inf, math.inf
-        nearest, distance, oldest = 0, math.inf, 0
-        for n in range(_LANDMARKS):
-            landmark, visited = self.seen[n, 0], self.seen[n, 1]
-            if visited < self.seen[oldest, 1]:
-                oldest = n
-            if visited == -math.inf:
-                break
-            if time - visited < _FORGOTTEN:
-                lowest, highest = min(lowest, landmark), max(highest, landmark)
-                below, above = (max(below, landmark), above) if landmark < value else (below, min(above, landmark))
-                if abs(landmark - value) < distance:
-                    nearest, distance = n, abs(landmark - value)
-        self.count += 1
-        self.lowest, self.highest, self.below, self.above = lowest, highest, below, above
-        radius = self.radius * min(math.sqrt(max(self.count / _CROWDED, 1.0)), _WIDEST)
-        if distance <= radius * (max(highest, value) - min(lowest, value)):
-            self.seen[nearest, 1] = time
-            return False
-        self.seen[oldest, 0], self.seen[oldest, 1] = value, time
-        return True
-
-
-NOTHING, VALUE, TIME_OF_DAY, ROUGHNESS = range(4)
-
-_VALUE_RADIUS, _TIME_OF_DAY_RADIUS, _ROUGHNESS_RADIUS = 0.045, 0.3, 0.3
+_MEANS = (1.0, 16.0, 64.0)  # readings in the running means that are watched; the first is the value itself
+_TREND, _ROUGHNESS, _LONG = 500.0, 24.0, 10_000.0  # readings in the other running means
 _WARM = 150  # readings
-_WARM_DAYS = 4
-_TREND, _ROUGHNESS, _LONG = 72, 24, 10_000  # readings in each running mean
-_ABRUPT = 3.0  # times its usual distance from the trend, without which a new extreme is only the trend going on
+_WARM_MEANS = 5.0  # times the readings in a running mean
+_NOISES = 4.0  # standard deviations of noise by which a new level lies off the trend
+_ABRUPT = 3.0  # times its usual distance from the trend, without which a new level is only the trend going on
+
+# How far from all earlier values a quantity must be, as a share of their range. A sensor that is read more often than
+# `_PACE` has more chances of a new value, so its shares and its memory grow with its rate.
+_PACE = 300.0  # seconds
+_SHARE, _WIDEST_SHARE = 0.055, 0.3
+_GROSS_SHARE = 0.3  # of the roughness and of the difference from the hour's mean; twice that for a fast sensor
+_LIFE = 1000.0  # readings for which one occasion is remembered
+_GROSS_LIFE = 4.0  # times that
+_LONGEST_LIFE = 30 * 86_400.0  # seconds, to which it may grow
+
+_ROUGHER = 3.0  # times rougher than usual, at the least
+_WARM_DAYS = 7.0  # before the time of day is judged
+_PROFILE_DAYS = 14.0  # in the mean of each hour
+_DAILY = 0.7  # a sensor follows the clock if those means leave less than this share of its deviations
 
 
 class Novelty(Struct):
-    """Watches the value, its difference from what is usual at that hour, and the size of its steps."""
+    """Watches the value, its running means, its difference from that hour's mean, and the size of its steps."""
 
-    values: Landmarks
+    levels: list[Landmarks]  # for each of `means`
     differences: Landmarks
     roughnesses: Landmarks
+
     count: int
     began: float
-    last: float
+    time: float
+    interval: float  # a running mean
+    means: Vector
     trend: float
-    off_trend: float  # the mean distance from it
-    roughness: float  # the mean size of the latest steps
-    usual_roughness: float
+    off_trend: Vector  # the usual distance of each of `means` from it
     hourly: Vector  # the mean at each hour of the day
     hourly_counts: Vector
     expected: float  # at the last reading's hour
+    off_hourly: float
+    roughness: float  # the mean size of the latest steps
+    usual_roughness: float
 
     def __init__(self) -> None:
-        self.values, self.differences = Landmarks(_VALUE_RADIUS), Landmarks(_TIME_OF_DAY_RADIUS)
-        self.roughnesses, self.hourly, self.hourly_counts = Landmarks(_ROUGHNESS_RADIUS), np.zeros(24), np.zeros(24)
+        self.levels, self.differences, self.roughnesses = [Landmarks(80) for _ in _MEANS], Landmarks(16), Landmarks(16)
+        self.means, self.off_trend = np.zeros(len(_MEANS)), np.zeros(len(_MEANS))
+        self.hourly, self.hourly_counts = np.zeros(24), np.zeros(24)
 
     @kernel
     def read(self, time: float, value: float) -> int:
         """What is new about a reading."""
-        if not self.count:
-            self.began, self.last, self.trend = time, value, value
-        self.count += 1
-        count, days, hour = self.count, (time - self.began) / 86_400, int(time // 3600 % 24)
-        off_trend, self.expected = abs(value - self.trend), self.hourly[hour]
-        self.trend += (value - self.trend) / min(count, _TREND)
-        self.off_trend += (off_trend - self.off_trend) / min(count, _LONG)
-        self.roughness += (abs(value - self.last) - self.roughness) / min(count, _ROUGHNESS)
-        self.usual_roughness += (self.roughness - self.usual_roughness) / min(count, _LONG)
-        self.hourly_counts[hour] += 1
-        self.hourly[hour] += (value - self.expected) / max(self.hourly_counts[hour] * min(14 / (days + 1), 1.0), 1.0)
-        self.last, abrupt, found = value, off_trend > _ABRUPT * self.off_trend, NOTHING
-        if self.roughnesses.is_new(time, self.roughness):
+        compared, interval = self._update_means(time, value), max(self.interval, 1e-3)
+        crowding = max(_PACE / interval, 1.0)
+        life, fast = max(min(_LIFE * crowding**2, _LONGEST_LIFE / interval), _LIFE), crowding > 2
+        found, share = NOTHING, _GROSS_SHARE * min(crowding, 2.0)
+        rough = self.roughness > _ROUGHER * self.usual_roughness
+        if self.roughnesses.is_new(self.roughness, share, _GROSS_LIFE * life, False) and rough:
             found = ROUGHNESS
-        comparable = days > _WARM_DAYS / 2 and self.hourly_counts[hour] > 1
-        if comparable and self.differences.is_new(time, value - self.expected) and days > _WARM_DAYS and abrupt:
+        daily = time - self.began > _WARM_DAYS * 86_400 and self.off_hourly < _DAILY * self.off_trend[0]
+        if compared and self.differences.is_new(value - self.expected, share, _GROSS_LIFE * life, fast) and daily:
             found = TIME_OF_DAY
-        if self.values.is_new(time, value) and (abrupt or self.values.lowest < value < self.values.highest):
-            found = VALUE
-        return found if count > _WARM else NOTHING
+        share = min(_SHARE * crowding, _WIDEST_SHARE)
+        for n in range(len(_MEANS) - 1, -1, -1):
+            mean, landmarks = self.means[n], self.levels[n]
+            # The longest mean creeps, so its range must not be stretched along.
+            if landmarks.is_new(mean, share, life, fast and n < len(_MEANS) - 1):
+                known = landmarks.occasions > 1 and landmarks.lowest < mean < landmarks.highest
+                noise = 0.886 * self.usual_roughness / math.sqrt(2 * _MEANS[n] - 1)  # of this mean, were it white
+                abrupt = abs(mean - self.trend) > max(_ABRUPT * self.off_trend[n], _NOISES * noise)
+                if abrupt and not known and self.count > _WARM_MEANS * _MEANS[n]:
+                    found = VALUE + n
+        return found if self.count > _WARM else NOTHING
+
+    @kernel
+    def _update_means(self, time: float, value: float) -> bool:
+        """Whether `expected` is known."""
+        if not self.count:
+            self.began, self.time, self.means[0] = time, time, value
+        self.count += 1
+        rate, step = 1 / min(self.count, _LONG), abs(value - self.means[0])
+        gap = min(time - self.time, 4 * self.interval) if self.interval else time - self.time  # an outage is no rate
+        self.interval += (gap - self.interval) / min(max(self.count - 1, 1), _MEANS[-1])
+        self.roughness += (step - self.roughness) / min(self.count, _ROUGHNESS)
+        self.usual_roughness += rate * (self.roughness - self.usual_roughness)
+        self.trend += (value - self.trend) / min(self.count, _TREND)
+        for n in range(len(_MEANS)):
+            self.means[n] += (value - self.means[n]) / min(self.count, _MEANS[n])
+            self.off_trend[n] += rate * (abs(self.means[n] - self.trend) - self.off_trend[n])
+
+        days, hour = (time - self.began) / 86_400, math.floor(time / 3600 % 24) % 24
+        self.time, self.expected = time, self.hourly[hour]
+        self.hourly_counts[hour] += 1
+        remembered = self.hourly_counts[hour] * min(_PROFILE_DAYS / (days + 1), 1.0)
+        self.hourly[hour] += (value - self.expected) / max(remembered, 1.0)
+        if self.hourly_counts[hour] > 1:
+            self.off_hourly += rate * (abs(value - self.expected) - self.off_hourly)
+        return days > 2 and self.hourly_counts[hour] > 1

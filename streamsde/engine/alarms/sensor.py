@@ -68,7 +68,7 @@ class SensorAlarms:
                 self._change("threshold", limit.name, time, *change)
         if self.share:
             self.share(clock, value)
-        if change := self.unusual.read(clock, value):
+        for change in self.unusual.read(clock, value):
             self._change("unusual", "unusual", time, *change)
         if clock >= self._sample_due:
             self._sample(clock, value)
@@ -82,9 +82,10 @@ class SensorAlarms:
 
     def _adapt(self) -> None:
         if self.usual.size:
-            self.unusual.detectors.day.adapt(self.usual)
             for limit in self.limits:
                 limit.adapt(self.usual)
+            reaches = [self.usual.median, *(limit.routine_reach() for limit in self.limits if limit.facts.excursions)]
+            self.unusual.adapt(min(reaches), max(reaches))
 
     def limit_due(self) -> float:
         """When a threshold's alarm is due if no reading comes."""
@@ -162,7 +163,7 @@ class SensorAlarms:
 
     def catch_up(self, past: Past) -> None:
         """Learn again after an import, if the past now holds much that has not been seen."""
-        if past.entries()[3].sum() > 1.5 * self.unusual.detectors.novelty.count:
+        if past.entries()[3].sum() > 1.5 * self.unusual.detectors.sudden.novelty.count:
             self.relearn(past)
 
     def relearn(self, past: Past) -> None:

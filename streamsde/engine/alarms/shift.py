@@ -7,20 +7,19 @@ import numpy as np
 from streamsde.arrays import Matrix
 from streamsde.compiled import Struct, kernel
 
-_SHORT = 6.0  # readings in the running mean that is tested
+_SHORT = 5.0  # readings in the running mean that is tested
 _MEMORY = 130.0  # readings in the reference
 _LAG = 8  # readings by which the reference is behind, so that it does not follow the start of a shift
 _WARM = 300  # readings
 _SCORE = 4.2  # standard deviations of the running mean, at the least
-_RECORD = 1.3  # times the furthest that it has strayed before, which keeps long or spiky streams quiet
+_RECORD = 1.5  # times the furthest that it has strayed before, which keeps long or spiky streams quiet
 _RECORD_AGE = 100.0  # readings, at the least, since then
 _BRIEF = 60.0  # readings; a longer shift is a fault, and sets no record
 _RECORD_MEMORY = 90 * 86_400.0  # seconds
 _SMALLEST = 1.0  # standard deviations of the readings
-_STEADY = 0.5  # the share of the readings' variance that is left in the running mean of a sensor that does not wander
-_LEAP = 10.0  # a score that counts even so, unless nearly all the variance is left
-_BACK = 0.25  # of the shift; the readings are back once they have been nearer than this to the reference
-_EVIDENCE = 2.0  # standard deviations, summed over readings, for that
+_STEADY = 0.45  # the share of the readings' variance that is left in the running mean of a sensor that does not wander
+_BACK = 0.3  # of the shift; the readings are back once they have been nearer than this to the reference
+_EVIDENCE = 1.5  # standard deviations, summed over readings, for that
 _SIZE_MEMORY = 16.0  # readings
 _ACCEPTED = 0.8  # times the readings before it, after which a shift is the new level
 _LONGEST = 86_400.0  # seconds; the same
@@ -50,24 +49,23 @@ class Shift(Struct):
         self.delayed, self.records = np.zeros((_LAG, 2)), np.zeros((3, 2))
 
     @kernel
-    def read(self, time: float, value: float) -> bool:
-        """Whether a shift stands."""
+    def read(self, time: float, value: float, excused: bool) -> bool:
+        """Whether a shift stands. None begins at a reading that is `excused`."""
         self.mean += (value - self.mean) / (_SHORT if self.count or self.quiet else 1.0)
         if self.shifted:
             self._follow(time, value)
         elif self.count > _LAG and self.mean_variance > 0:
-            self._test(time)
+            self._test(time, excused)
         if not self.shifted:
             self._learn(time, value)
         return self.shifted > 0
 
     @kernel
-    def _test(self, time: float) -> None:
+    def _test(self, time: float, excused: bool) -> None:
         size, left = abs(self.mean - self.reference), self.mean_variance / self.variance
         score, side = size / math.sqrt(self.mean_variance), int(self.mean > self.reference)
         smallest = max(_SMALLEST * math.sqrt(self.variance), _RECORD * self.records[0, side])
-        steady = left < _STEADY or (score > _LEAP and left < 0.9)
-        if self.count > _WARM and steady and score > _SCORE and size > smallest:
+        if self.count > _WARM and left < _STEADY and score > _SCORE and size > smallest and not excused:
             self.shifted, self.began, self.size, self.furthest, self.evidence = 3, time, size, size, 0.0
             self.direction = 2.0 * side - 1.0
         else:
