@@ -68,7 +68,7 @@ class Rises(Struct):
 
     means: Means
     starts: Vector  # for each tier, when its longest rise began
-    idle_rate: float = math.nan  # the median rate of straight rises within the usual range
+    idle_rate: float = math.nan  # the median rate of sizeable straight rises within the usual range
     routine: RoutineRises
     _threat: Line
     _line: Line
@@ -127,7 +127,8 @@ class Rises(Struct):
     def _judge(self, now: float) -> bool:
         """Learn from the line just fitted, and say whether it is a threat."""
         line, row, threat = self._line, self._row, self._threat
-        if line.level < self.usual and line.crookedness < _CROOKED and _SHORT / 2 < line.length < 2 * _SHORT:
+        idle = line.level < self.usual and line.crookedness < _CROOKED and line.length < 2 * _SHORT
+        if idle and _REACH * line.rate * line.length > self.limit - self.usual:
             step = _IDLE_STEP if line.rate > self.idle_rate else -_IDLE_STEP
             self.idle_rate = line.rate if math.isnan(self.idle_rate) else self.idle_rate * (1 + step)
         if not line.level > min(self.usual, self.limit - line.rate * line.length):

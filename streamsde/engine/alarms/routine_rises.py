@@ -67,7 +67,7 @@ class RoutineRises(Struct):
 
 @kernel
 def _halfway(rise: Vector) -> float:
-    return rise[LEVEL] - math.exp(rise[LENGTH] + rise[RATE]) / 2
+    return float(rise[LEVEL] - math.exp(rise[LENGTH] + rise[RATE]) / 2)
 
 
 @kernel

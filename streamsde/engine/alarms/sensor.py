@@ -214,7 +214,7 @@ class SensorAlarms:
             "unusual": self.unusual.detectors.dump(),
             "limits": {limit.name: limit.dump() for limit in self.limits},
         }
-        return {"facts": msgspec.to_builtins(self._gathered()), "working": working}
+        return {"facts": msgspec.to_builtins(self._gathered(), enc_hook=float), "working": working}
 
     def load(self, state: State, past: Past) -> None:
         """`state` is empty if the release that stored the stream had no alarms."""
