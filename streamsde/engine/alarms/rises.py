@@ -28,12 +28,13 @@ _MOST_CROOKED, _CROOKED = 0.15, 0.035  # the RMS distance from the line, beyond 
 _STRAIGHTEST = 0.015  # lesser differences in that are chance
 
 _SHORT = 16 * 60.0  # seconds; where there are doors, a shorter rise may be one that is held open
-_HEATED = 1.25  # times the idle rate; a faster rise may be a heater's, and must last twice as long
+_HEATED = 1.25  # times the idle rate; a faster rise may be a heater's, and is doubtful for twice as long
 _IDLE_STEP = 0.005  # by which the running median of that rate moves
-_SHORT_READINGS, _SHORT_MARGIN = 10, 0.5  # what a short rise needs where there are no doors
+_SHORT_READINGS = 10  # that a short rise needs where there are no doors
 
 _MARGIN = 0.04  # of the way from the usual range to the limit, which a threat has gone; more if it is crooked
-_WANDERS = 2.3  # the same, in standard deviations of the level's slow changes, as far as those exceed that margin
+_DOUBTFUL_MARGIN = 0.6  # the same for a short or a fast rise
+_WANDERS = 2.3  # the same, in standard deviations of the level's slow changes, as far as those exceed `_MARGIN`
 _EXCUSE = 2.0  # times its own height above the usual range, up to which a routine rise excuses its like
 _YOUNG = 3 * 86_400.0  # seconds; twice that at this age, as the highest routine rises are yet to come
 _SLOW = 2 * 3600.0  # seconds; a longer rise is a drain or a filling, which is judged from where it began
@@ -144,13 +145,11 @@ class Rises(Struct):
 
     @kernel
     def _has_lasted(self) -> bool:
-        """Whether the line is too long to be noise, a door or a burst of heat."""
+        """Whether the line is too long to be noise or a door."""
         line = self._line
         if line.rate * line.length <= _SIGNIFICANT * line.noise:
             return False
-        if self.has_excursions:
-            return line.length >= (2 * _SHORT if line.rate > _HEATED * self.idle_rate else _SHORT)
-        return line.length >= _SHORT or line.cells >= _SHORT_READINGS
+        return line.length >= _SHORT or (line.cells >= _SHORT_READINGS and not self.has_excursions)
 
     @kernel
     def _is_threat(self, now: float) -> bool:
@@ -165,7 +164,8 @@ class Rises(Struct):
 
         base = self.usual if settled and not slow else min(self.usual, self.limit - line.rate * line.length)
         room, crooked = self.limit - base, line.crookedness / _CROOKED
-        margin = ((_SHORT_MARGIN if line.length < _SHORT else _MARGIN) + crooked * crooked) * room
+        doubtful = line.length < (2 * _SHORT if line.rate > _HEATED * self.idle_rate else _SHORT)
+        margin = ((_DOUBTFUL_MARGIN if doubtful else _MARGIN) + crooked * crooked) * room
         if settled:
             margin = max(margin, _WANDERS * (self.wander - _MARGIN * room))
         if not (room > 0 and line.level - base > margin):
