@@ -1,10 +1,11 @@
 """A threshold pages for a failure, early, and not for what is routine."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
-from support.alarms import days_raised, events_of, noise, of_kind
+from support.alarms import days_raised, events_of, noise, of_kind, read, sensor_alarms
 from support.cabinets import CABINETS, DAY, HOUR, MINUTE, MONDAY, Cabinet, dewar, disk
 
 
@@ -159,3 +160,29 @@ def test_a_days_warmth_is_no_failure():
     times, values = noise(30 * 288, interval=300, sd=0.03)
     warmth = np.repeat(rng.uniform(1, 3, 30), 288) * np.sin(np.pi * np.arange(len(times)) / 288) ** 2
     assert not states(events_of(times, 20 + values + warmth, above=25))
+
+
+def test_a_door_that_continues_an_idle_rise_for_two_slow_readings_pages_nobody():
+    times, values = Cabinet(interval=600, doors=0, defrost=0).record(0, 6)
+    trough = 700 + np.argmin(values[700:720])
+    values[trough : trough + 7] = [-81.4, -80.2, -79.0, -77.7, -76.3, -78.1, -79.2]
+    assert not states(events_of(times, values, above=-70))
+
+
+def test_a_plan_that_passes_the_limit_is_a_warning_until_it_is_withdrawn():
+    alarms, (times, values) = sensor_alarms(above=5), noise(400)
+    for part, eta in enumerate([math.nan, 2 * DAY, 720.0, math.nan]):
+        alarms.expect("limit", eta)
+        events = read(alarms, times[100 * part :][:100], values[100 * part :][:100])
+    warning, clear = of_kind(events, "threshold")
+    assert (warning.state, warning.time) == ("warning", times[200])
+    assert warning.reason.endswith("; under the plan it passes 5 in about 12 min")
+    assert times[300] < clear.time <= times[325]
+
+
+def test_a_plan_excuses_a_rise_but_not_the_time_past_the_limit():
+    alarms, (times, values) = sensor_alarms(above=5), noise(3100)
+    values[3000:] += np.arange(100) / 10
+    assert states(events_of(times, values, above=5)) == ["warning", "alarm"]
+    alarms.expect("limit", math.inf)
+    assert states(read(alarms, times, values)) == ["alarm"]

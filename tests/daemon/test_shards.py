@@ -182,7 +182,7 @@ async def test_a_new_shard_withdraws_what_an_old_one_retained(fleet):
     fleet.path.write_text(TOML.replace("[streams.oven]", "[streams.kiln]"))
     await fleet.run(3, 1)
     withdrawn = {topic: sent.count(b"") for topic, sent in fleet.heard.items() if b"" in sent}
-    assert sorted(topic.split("/")[-1] for topic in withdrawn) == ["config", "home_assistant", "status"]
+    assert sorted(topic.split("/")[-1] for topic in withdrawn) == ["alarms", "config", "home_assistant", "status"]
     assert all("oven" in topic and count == 1 for topic, count in withdrawn.items())
 
 

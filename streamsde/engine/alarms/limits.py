@@ -14,7 +14,7 @@ from streamsde.engine.alarms.excursions import (
     remember,
     routine_height,
 )
-from streamsde.engine.alarms.rises import Rises
+from streamsde.engine.alarms.rises import LEAD, Rises
 from streamsde.engine.alarms.usual import Usual
 from streamsde.engine.alarms.wording import is_temperature, quantity
 from streamsde.engine.options import Options
@@ -58,6 +58,7 @@ class LimitAlarm:
         self.facts, self.rises = LimitFacts(self._sign), Rises(self._limit)
         self._usual = self._edge = self._limit
         self._deadband, self._busy = 0.0, True
+        self.planned_eta = math.nan  # see `SensorAlarms.expect`
 
     def adapt(self, usual: Usual) -> None:
         """Follow the sensor's usual range."""
@@ -79,19 +80,21 @@ class LimitAlarm:
 
     def dump(self) -> State:
         """The working state."""
-        return {"rises": self.rises.dump(), "bounds": [self._usual, self._edge, self._deadband]}
+        bounds = [self._usual, self._edge, self._deadband]
+        return {"rises": self.rises.dump(), "bounds": bounds, "planned_eta": self.planned_eta}
 
     def load(self, state: State) -> None:
         self.rises.load(state["rises"])
         self._usual, self._edge, self._deadband = state["bounds"]
+        self.planned_eta = state["planned_eta"]
 
     def forget_last_reading(self) -> None:
         self.facts.value = -math.inf
 
     def read(self, time: float, value: float) -> Change | None:
         x = self._sign * value
-        threat = self.rises.read(time, x)
-        if not (threat or self._busy or x > self._edge):
+        threat = self.rises.read(time, x) and self.planned_eta != math.inf
+        if not (threat or self._busy or x > self._edge or self.planned_eta <= LEAD):
             return None
         facts = self.facts
         self._time_past_limit(time, x)
@@ -119,9 +122,13 @@ class LimitAlarm:
         if threat and facts.state != "alarm" and (facts.state == "warning" or not rises.levels_off()):
             eta = max(self._limit - rises.threat.level, 0.0) / rises.threat.rate
             facts.warning_ends = time + eta + min(rises.threat.length, LONGEST_ROUTINE)
-            if facts.state == "clear":
+            if facts.warned_at == math.inf:
                 facts.warned_at = rises.threat.level
+            if facts.state == "clear":
                 return self._enter("warning", time, self._rise_reason(eta))
+        if self.planned_eta <= LEAD and facts.state != "alarm":
+            facts.inside_readings = 0
+            return self._enter("warning", time, self._plan_reason()) if facts.state == "clear" else None
         return self._recover(time, x) if facts.state != "clear" else None
 
     def _is_overdue(self, time: float, x: float) -> bool:
@@ -206,6 +213,12 @@ class LimitAlarm:
     def _past_reason(self, seconds: float) -> str:
         lasting = f" for {format_duration(seconds)}" if seconds else ""
         return f"{self._value_text}, and {'above' if self._sign > 0 else 'below'} {self._limit_text}{lasting}"
+
+    def _plan_reason(self) -> str:
+        if self.facts.value > self._limit:
+            return f"{self._value_text}; under the plan it stays past {self._limit_text}"
+        eta = format_duration(self.planned_eta)
+        return f"{self._value_text}; under the plan it passes {self._limit_text} in about {eta}"
 
     def _rise_reason(self, eta: float) -> str:
         moving = (("falling", "rising"), ("cooling", "warming"))[is_temperature(self._options.unit)][self._sign > 0]

@@ -30,6 +30,11 @@ class Means(Struct):
             value = (value + self.cells[tier, (newest - 1) % CELLS, 1]) / 2
         return TIERS
 
+    @kernel
+    def reading(self, age: int) -> float:
+        """The newest has the age 1."""
+        return float(self.cells[0, (self.count - age) % CELLS, 1])
+
     def latest(self, tier: int, most: int = CELLS) -> Matrix:
         """Rows of time and value, oldest first."""
         end = self.count >> tier

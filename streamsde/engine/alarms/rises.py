@@ -31,6 +31,7 @@ _SHORT = 16 * 60.0  # seconds; where there are doors, a shorter rise may be one 
 _HEATED = 1.25  # times the idle rate; a faster rise may be a heater's, and is doubtful for twice as long
 _IDLE_STEP = 0.005  # by which the running median of that rate moves
 _SHORT_READINGS = 10  # that a short rise needs where there are no doors
+_FEW, _OUTSIDE = 6, 3  # a door can continue a line of so few readings, so that many must be outside the usual range
 
 _MARGIN = 0.04  # of the way from the usual range to the limit, which a threat has gone; more if it is crooked
 _DOUBTFUL_MARGIN = 0.6  # the same for a short or a fast rise
@@ -39,7 +40,7 @@ _EXCUSE = 2.0  # times its own height above the usual range, up to which a routi
 _YOUNG = 3 * 86_400.0  # seconds; twice that at this age, as the highest routine rises are yet to come
 _SLOW = 2 * 3600.0  # seconds; a longer rise is a drain or a filling, which is judged from where it began
 
-_LEAD = 12 * 3600.0  # seconds; a crossing further off than a night can wait until morning
+LEAD = 12 * 3600.0  # seconds; a crossing further off than a night can wait until morning
 _REACH = 8.0  # times its own length, for which a line is extended
 _CAUTION = 15.0  # that shrinks with the level's slow changes, as a share of its way to the limit: a day's warmth turns
 _SETTLED = 10.0  # times the length of a rise that the sensor has been watched, if that rise is a departure
@@ -159,7 +160,7 @@ class Rises(Struct):
             rising = max(rising, now - self.starts[tier])
         settled, slow, eta = age > _SETTLED * rising, line.length >= _SLOW, (self.limit - line.level) / line.rate
         reach = max(_REACH / (1 + _CAUTION * self.wander / abs(self.limit - self.usual)), 1.0)
-        if eta > min(reach * line.length, _LEAD) or (not settled and eta > _FIRST_REACH * rising):
+        if eta > min(reach * line.length, LEAD) or (not settled and eta > _FIRST_REACH * rising):
             return False
 
         base = self.usual if settled and not slow else min(self.usual, self.limit - line.rate * line.length)
@@ -169,6 +170,8 @@ class Rises(Struct):
         if settled:
             margin = max(margin, _WANDERS * (self.wander - _MARGIN * room))
         if not (room > 0 and line.level - base > margin):
+            return False
+        if line.cells <= _FEW and self.means.reading(_OUTSIDE) <= base:
             return False
         factor, ceiling = _EXCUSE * (1 + _YOUNG / age), self.limit if slow else math.inf
         return line.level - base > self.routine.excused(self._row, base, factor, ceiling)

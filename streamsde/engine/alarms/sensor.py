@@ -73,6 +73,16 @@ class SensorAlarms:
         if clock >= self._sample_due:
             self._sample(clock, value)
 
+    def expect(self, threshold: str, eta: float) -> None:
+        """Take what the inputs' plan foresees, from the next reading on.
+
+        `eta` is the seconds until it surely passes the limit to stay there, which is a warning. It is infinite if a
+        planned step turns the signal round in time, which excuses a rise, and NaN if the plan says nothing.
+        """
+        for limit in self.limits:
+            if limit.name == threshold:
+                limit.planned_eta = eta
+
     def _sample(self, clock: float, value: float) -> None:
         """What happens under a threshold's alarm is not usual."""
         if not any(limit.facts.state != "clear" for limit in self.limits):
