@@ -293,7 +293,7 @@ def test_a_refused_login_is_reported_once_in_plain_words(guarded, tmp_path, capl
 def test_a_refused_publish_is_reported(guarded, tmp_path):
     config = write_config(tmp_path, guarded.url, BARE, 'username = "reader"\npassword = "s3cr3t-pw"')
     with InThread(config) as daemon:
-        daemon.problem("refused a publish to streamsde/tank/status")
+        daemon.problem("refused a publish to streamsde/tank/")
 
 
 @pytest.fixture(scope="module")

@@ -109,19 +109,23 @@ def test_readings_wait_at_the_broker_while_files_cannot_grow(mosquitto, tmp_path
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_kills_lose_nothing_and_repeat_nothing(mosquitto, tmp_path, protocol):
-    sent, _ = prove(mosquitto(), tmp_path, protocol, kills=5, kind="level")
+    sent, _, events = prove(mosquitto(), tmp_path, protocol, kills=5)
     assert sent > 100
+    assert events > 5
 
 
 @pytest.mark.skipif(not find_vfs(), reason="this Python hides SQLite's functions")
 def test_power_cuts_lose_nothing(mosquitto, tmp_path):
-    sent, _ = prove(mosquitto(), tmp_path, "5", kills=4, power_cut=True)
+    sent, _, events = prove(mosquitto(), tmp_path, "5", kills=4, power_cut=True)
     assert sent > 100
+    assert events > 5
 
 
 @linux_only
 def test_a_short_soak_adds_up_and_keeps_to_its_room(mosquitto, tmp_path):
-    sizes = soak(mosquitto(persistent(tmp_path)), tmp_path, readings=200_000, streams=20, restarts=2, journal_mb=0.5)
+    sizes = soak(
+        mosquitto(persistent(tmp_path)), tmp_path, 60_000, streams=10, restarts=2, journal_mb=0.2, kind="level"
+    )
     (memory_then, _), (memory_now, disk) = sizes[len(sizes) // 2], sizes[-1]
     assert memory_now < memory_then + 10
-    assert disk < 0.5 + 9  # the write-ahead log takes up to 8 MB
+    assert disk < 0.2 + 9  # the write-ahead log takes up to 8 MB

@@ -1,21 +1,24 @@
 """Kills the daemon at random moments while sensors publish, and checks that nothing is lost or learned twice."""
 
 import argparse
+import json
 import math
 import random
 import signal
-import sys
 import tempfile
 import threading
 import time
 from collections import defaultdict
 from pathlib import Path
+from unittest.mock import patch
 
 from support.bench import export_text, exported, without_repeats
 from support.broker import Broker, wait_for
-from support.daemons import Process, presence, replay, write_config
+from support.daemons import presence, replay, write_config
 
+from proofs.forking import launcher
 from proofs.power_cut import come_back
+from streamsde.estimators import registry
 
 STREAMS = """
 [discovery]
@@ -25,42 +28,50 @@ topics = ["found/#"]
 topic = "rig"
 value = "y"
 time = "t"
-inputs.u = {{topic = "pump", value = "u", time = "t"}}
-{model}
+inputs.u = {topic = "pump", value = "u", time = "t"}
+thresholds.high = {above = 1.0, for = "5s"}
 
 [streams.bare]
 topic = "counter"
-{model}
 
 [streams.tank]
 topic = "tanks/+/level"
 value = "y"
 time = "t"
-inputs.u = {{topic = "tanks/+/pump", value = "u", time = "t"}}
-{model}
+inputs.u = {topic = "tanks/+/pump", value = "u", time = "t"}
+thresholds.low = {below = 0.0, for = "5s"}
 """
 # The daemon as it is, but with a snapshot every second, so that kills fall among those too.
-EAGER = "import sys, streamsde.cli, streamsde.daemon.streams.upkeep as upkeep; upkeep._DEBT = 0; "
-POWER_CUT = "sys.path.append({tests!r}); from proofs.power_cut import *; copy_at_each_sync('disk'); "
+SETUP = """
+import sys, streamsde.daemon.streams.upkeep as upkeep, streamsde.estimators.registry as registry
+sys.path.append({tests!r})
+upkeep._DEBT, registry.DEFAULT_KIND = 0, {kind!r}
+"""
+POWER_CUT = "from proofs.power_cut import copy_at_each_sync; copy_at_each_sync('disk')"
+DEFAULT_KIND = registry.DEFAULT_KIND
 AHEAD = 150  # steps of up to six messages; Mosquitto queues 1,000 by default
 LEAD = 15  # steps by which a tank's pump is heard before its level, so that kills and reloads fall between them
 TANKS, TANK_STEPS = 6, 60  # each tank and each discovered probe in turn reports for so long, and the last goes on
 
 
-def prove(broker, folder, protocol, kills, kind=None, power_cut=False):
-    """Gives the steps sent, and the redeliveries that were recognised. With no `kind`, the model is the default."""
-    config = write_config(
-        folder, broker.url, STREAMS.format(model=f'model.kind = "{kind}"' if kind else ""), f'protocol = "{protocol}"'
-    )
+def prove(broker, folder, protocol, kills, kind=DEFAULT_KIND, power_cut=False):
+    """Gives the steps sent, the redeliveries that were recognised, and the alarms' events that were compared."""
+    config = write_config(folder, broker.url, STREAMS, f'protocol = "{protocol}"')
     (folder / "disk").mkdir()
-    code = EAGER + POWER_CUT.format(tests=str(Path(__file__).parents[1])) * power_cut + "sys.exit(streamsde.cli.main())"
+    setup = SETUP.format(tests=str(Path(__file__).parents[1]), kind=kind) + POWER_CUT * power_cut
+    with launcher(folder, config, setup) as launch, patch.object(registry, "DEFAULT_KIND", kind):
+        return _prove(broker, folder, config, launch, protocol, kills, power_cut)
+
+
+def _prove(broker, folder, config, launch, protocol, kills, power_cut):
     consumer, sensors, chance = broker.client("streamsde/#"), broker.client(), random.Random(protocol)
     heard, rows, done = consumer.heard["streamsde/timed/prediction"], [], threading.Event()
 
     tanks, probes = defaultdict(list), defaultdict(list)
 
     def start():
-        return Process(folder, "-c", config, command=[sys.executable, "-c", code]), presence(consumer).count("online")
+        before = presence(consumer).count("online")
+        return launch(), before
 
     def wait_until_online(daemon, before):
         wait_for(lambda: presence(consumer).count("online") > before or daemon.poll() is not None, 300)
@@ -112,8 +123,8 @@ def prove(broker, folder, protocol, kills, kind=None, power_cut=False):
         wait_until_online(daemon, before)
         wait_for(lambda: len(rows) >= TANKS * TANK_STEPS, 300)
     except BaseException:
-        daemon.kill()
-        raise
+        with daemon:
+            raise
     finally:
         done.set()
     with daemon:
@@ -133,19 +144,30 @@ def prove(broker, folder, protocol, kills, kind=None, power_cut=False):
     assert [_kept(each) for each in counts] == [len(rows)] * 2
     (folder / "timed.csv").write_text("t,y,u\n" + "".join(f"{t},{y},{u}\n" for t, y, u in rows))
     (folder / "bare.csv").write_text(export_text(state, "bare"))
-    for name in ("timed", "bare"):
-        live = without_repeats(consumer.heard[f"streamsde/{name}/prediction"])
-        assert live == replay(folder / f"{name}.csv", "-c", config, "--stream", name)
+    events = sum(_compare(consumer, folder, name, "-c", config, "--stream", name) for name in ("timed", "bare"))
     for name, sent in (tanks | probes).items():
         assert [tuple(map(float, row.values())) for row in exported(state, name)] == sent
         (file := folder / f"{name}.csv").write_text("t,y,u\n" * (name in tanks) or "t,y\n")
         with file.open("a") as out:
             out.writelines(",".join(map(str, row)) + "\n" for row in sent)
         settings = ("-c", config, "--stream", "tank") if name in tanks else ("--time", "t", "--value", "y")
-        live = without_repeats(consumer.heard[f"streamsde/{name}/prediction"])
-        assert live == [message | {"stream": name} for message in replay(file, *settings)]
+        events += _compare(consumer, folder, name, *settings)
     assert "damaged" not in (folder / "daemon.log").read_text()
-    return len(rows), sum(each["duplicate"] for each in counts)
+    return len(rows), sum(each["duplicate"] for each in counts), events
+
+
+def _compare(consumer, folder, name, *settings):
+    """A stream has published what an unbroken replay of its readings gives. Gives its thresholds' events."""
+    file = folder / f"{name}.events"
+    replayed = replay(folder / f"{name}.csv", *settings, "--events", file)
+    live = without_repeats(consumer.heard[f"streamsde/{name}/prediction"])
+    for ours, theirs in zip(live, replayed, strict=True):
+        assert ours == theirs | {"stream": name}, (ours, theirs)
+    heard = consumer.messages(f"streamsde/{name}/event")
+    events = [each for each in map(json.loads, file.read_text().splitlines()) if each["kind"] == "threshold"]
+    for event in events:
+        assert event | {"stream": name} in heard, event
+    return len(events)
 
 
 def _kept(counts):
@@ -155,11 +177,15 @@ def _kept(counts):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200, help="on each protocol version")
-    parser.add_argument("--model", help="in place of the default")
+    parser.add_argument("--model", default=DEFAULT_KIND)
     parser.add_argument("--power-cut", action="store_true", help="also discard all that was not synced")
     parser.add_argument("--protocol", action="append", choices=("5", "3.1.1"))
     arguments = parser.parse_args()
     for version in arguments.protocol or ("5", "3.1.1"):
         with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch)) as running:
-            sent, again = prove(running, Path(scratch), version, arguments.kills, arguments.model, arguments.power_cut)
-        print(f"MQTT {version}: {arguments.kills} kills, {sent} steps, {again} redeliveries; all checks hold")
+            sizes = prove(running, Path(scratch), version, arguments.kills, arguments.model, arguments.power_cut)
+        print(
+            "MQTT {}: {} kills, {} steps, {} redeliveries, {} events; all checks hold".format(
+                version, arguments.kills, *sizes
+            )
+        )

@@ -22,6 +22,7 @@ each = "@"
 time = "t"
 value = "v"
 range = [-100, 100]
+thresholds.high = {{above = 20.9, for = "3s"}}
 model.kind = "{kind}"
 """
 GARBAGE = {
@@ -38,7 +39,7 @@ def persistent(folder):
     return f"allow_anonymous true\npersistence true\npersistence_location {folder}/"
 
 
-def soak(broker, folder, readings, streams, restarts, journal_mb, kind="level"):
+def soak(broker, folder, readings, streams, restarts, journal_mb, kind):
     """Gives the daemon's megabytes in memory and on disk after each round of one message a stream."""
     config = write_config(folder, broker.url, CONFIG.format(journal_mb=journal_mb, kind=kind))
     last = f"streamsde/s_{streams - 1}"
@@ -51,7 +52,7 @@ def soak(broker, folder, readings, streams, restarts, journal_mb, kind="level"):
 
     def batch(round):
         rows = [{"t": 1.7e9 + round * BATCH + i, "v": chance.randrange(2000, 2100) / 100} for i in range(BATCH)]
-        for row in rows[1:-1]:
+        for row in rows[1:-1] if round else ():  # an old date among the first readings would pass for a clock's step
             if chance.random() < 0.01 * BATCH / (BATCH - 2):
                 sent[fate := chance.choice(list(GARBAGE))] += 1
                 row.update(GARBAGE[fate])
@@ -82,7 +83,8 @@ def soak(broker, folder, readings, streams, restarts, journal_mb, kind="level"):
     for n in range(streams):
         counted.update(final.latest(f"streamsde/s_{n}/status")["counts"])
     counted["received"] -= counted.pop("duplicate")  # what the broker sent again after its restarts
-    assert counted.pop("learned") + counted.pop("outlier") == 2 * sent["received"] - sent.total()
+    counted["learned"] += counted.pop("outlier")
+    sent["learned"] = 2 * sent["received"] - sent.total()
     assert counted == sent, (counted, sent)
     return samples
 
@@ -90,10 +92,14 @@ def soak(broker, folder, readings, streams, restarts, journal_mb, kind="level"):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readings", type=int, default=10_000_000)
-    parser.add_argument("--model", default="level")
+    parser.add_argument("--streams", type=int, default=200)
+    parser.add_argument("--journal-mb", type=float, default=30)
+    parser.add_argument("--model", default="auto")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch), persistent(scratch)) as running:
-        sizes = soak(running, Path(scratch), arguments.readings, 200, 9, 30, arguments.model)
+        sizes = soak(
+            running, Path(scratch), arguments.readings, arguments.streams, 9, arguments.journal_mb, arguments.model
+        )
     print("The counts add up.\n\n| Readings | Most memory, MB | Most disk, MB |\n|--:|--:|--:|")
     for tenth in range(10):
         memory, disk = map(max, zip(*sizes[tenth * len(sizes) // 10 : (tenth + 1) * len(sizes) // 10], strict=True))
