@@ -2,7 +2,25 @@
 
 Usage: python benchmarks/papers.py DATA_FOLDER
 
-docs/gp-drift.md says where the records come from. Each is a CSV file with a time, an input and an output.
+Each record is a CSV file with a time, an input and an output, named as in its example. None is part of this project,
+and they come from nonlinearbenchmark.org unless another source is given.
+
+- tanks_train.csv, tanks_test.csv: the Cascaded Tanks benchmark of Schoukens, Mattsson, Wigren and Noël (2016), with
+  1,024 samples each, 4 s apart.
+- boucwen_multisine.csv, boucwen_sinesweep.csv: the noise-free test signals of the Bouc-Wen benchmark of Noël and
+  Schoukens (2016), at 750 Hz.
+- boucwen_train.csv: 40,960 samples from that benchmark's simulator with noise of about 0.7e-5 m, by Forgione and Piga.
+  It is `examples/BW/data/Test signals/train.h5` in the repository forgi86/dynonet. A model trained on it expects that
+  noise in the tests too, and so trusts each reading less and has wide bands.
+- boucwen_train_clean.csv: a noise-free Runge-Kutta simulation of the benchmark's equations. It is one settled period
+  of 4,096 samples under a random-phase multisine of 5 to 150 Hz and 50 N rms.
+- silverbox.csv: samples 40,650 to 60,649 of the Silverbox benchmark of Wigren and Schoukens (2013), from its multisine
+  part. Its second half does not extrapolate beyond its first.
+- emps.csv: the estimation record of the EMPS benchmark of Janot, Gautier and Brunot (2019), with 24,841 samples at
+  1 kHz. It repeats one movement.
+
+The one-step errors leave out the first 50 Bouc-Wen samples, while the state is found, and the first tank sample, which
+has no prediction. ARX has the order that does best on each test record, and leaves out at least so many samples.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from streamsde.config.file import config_from_table
 from streamsde.config.schema import config_schema
 
 CONFIG = Draft202012Validator(config_schema())
-RUN_ELSEWHERE = {"docs/notebook.md", "docs/payloads.md", "docs/recipes.md", "docs/tutorial.md"}
+RUN_ELSEWHERE = {"docs/notebook.md", "docs/recipes.md", "docs/tutorial.md"}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")])

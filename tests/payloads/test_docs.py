@@ -1,4 +1,4 @@
-"""The examples in docs/payloads.md and docs/recipes.md, run as they are written."""
+"""The manual's examples of payloads, recipes and a format plugin, run as they are written."""
 
 import re
 import struct
@@ -18,7 +18,7 @@ from streamsde.ingest.discovery import signals_in
 from streamsde.ingest.reader import Reader
 from streamsde.ingest.source import Source
 
-PAYLOADS, RECIPES = "docs/payloads.md", "docs/recipes.md"
+PAYLOADS, PLUGINS, RECIPES = "docs/payloads.md", "docs/plugins.md", "docs/recipes.md"
 MESSAGES = [
     re.match(r"(.+?) (\{.*|\S+ \S+=\S+ \d+|\S+)$", line).groups()
     for line in "".join(blocks(RECIPES, "text")).splitlines()
@@ -59,7 +59,7 @@ def test_the_decode_examples(command, output):
 
 def test_the_example_plugin(monkeypatch):
     names = {}
-    exec(blocks(PAYLOADS, "python")[0], names)
+    exec(blocks(PLUGINS, "python")[-1], names)
     monkeypatch.setattr("streamsde.ingest.reader.find_format", lambda name: names["Frames"]())
     frames = struct.pack("<BIfBIf", 1, T, 0.5, 2, T, 1.5)
     assert Reader(Source(where="channel == `2`")).read(payload(frames)) == [(T, 1.5)]
