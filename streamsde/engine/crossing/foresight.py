@@ -35,6 +35,8 @@ class Foresight(Struct):
 
     def step(self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool) -> float:
         """Gives the rate to publish. `learned` says whether the reading has joined the past."""
+        if not self.limits:
+            return rate
         postprocessor = tracker.postprocessor
         review, forecast = self._due(postprocessor, past, estimate, learned)
         if review:
@@ -52,7 +54,7 @@ class Foresight(Struct):
         if not past.size:
             return False, False
         review = learned and (self.run.is_due(past) or past.edits != self.edits)
-        needed = len(self.limits) > 0 and postprocessor.interval > 0
+        needed = postprocessor.interval > 0
         return review, needed and self.far.is_due(postprocessor.time, estimate, postprocessor.noise)
 
     def _review(self, past: Past, postprocessor: Postprocessor) -> None:

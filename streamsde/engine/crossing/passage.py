@@ -103,7 +103,7 @@ class Passage(Struct):
                 if min(z, last_z) < _FAR:
                     part = step / steps
                     margin = before[MARGIN] + part * (after[MARGIN] - before[MARGIN])
-                    sd = math.sqrt(before[VARIANCE] + part * (after[VARIANCE] - before[VARIANCE]))
+                    sd = math.sqrt((1 - part) * before[VARIANCE] + part * after[VARIANCE])
                     distance = min((margin + overshoot) / sd, 2 * _FAR)
                     new_beyond = upper_tail(distance)
                     new_flux = diffusion / (2 * sd**2) * max(distance, 0.0) * _density(distance)

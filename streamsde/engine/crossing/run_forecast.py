@@ -9,7 +9,7 @@ from streamsde.engine.past import RECENT, Past
 from streamsde.estimators.contract import Band
 from streamsde.estimators.core.bands import mixed_band
 from streamsde.estimators.runs import Outlook, look_ahead
-from streamsde.estimators.runs.draws import LEVEL, PATHS
+from streamsde.estimators.runs.draws import PATHS
 from streamsde.estimators.runs.shapes import AHEAD, row_after
 
 _AGEING, _IDLE_AGEING = 0.12, 0.4  # a run is reviewed when it is older by this share; later, if nothing hangs on it
@@ -79,7 +79,7 @@ class RunForecast(Struct):
 
     def _bands_of(self, outlook: Outlook) -> Matrix:
         """The centre is the mean of the paths' middle quarter, and the sd that of a Gaussian with their deciles."""
-        readings = np.sort((outlook.paths + outlook.noise_sd * LEVEL[::-1]).T)
+        readings = np.sort(outlook.readings.T)
         centre = np.sort(outlook.paths.T)[:, 3 * PATHS // 8 : 5 * PATHS // 8].mean(axis=1)
         sd = np.maximum((readings[:, -1 - PATHS // 10] - readings[:, PATHS // 10]) / 2.56, outlook.noise_sd)
         lo, hi = np.minimum(readings[:, self._tail], centre), np.maximum(readings[:, -1 - self._tail], centre)
