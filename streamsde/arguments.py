@@ -39,6 +39,8 @@ def plain(setting: Any) -> Any:
     """A setting as a config would hold it."""
     if isinstance(setting, timedelta):
         return setting.total_seconds()
+    if isinstance(setting, np.generic):
+        return setting.item()
     if isinstance(setting, dict):
         return {key: plain(each) for key, each in setting.items()}
     if isinstance(setting, list):

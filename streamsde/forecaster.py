@@ -15,9 +15,10 @@ from streamsde.arguments import as_column, as_number, as_seconds, indexed, liste
 from streamsde.arrays import Matrix, Vector
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.channel import Channel
+from streamsde.engine.input_plans import Plan
 from streamsde.engine.messages import Prediction, Status
 from streamsde.engine.options import Options
-from streamsde.engine.plans import Outlook, Plan, Planner
+from streamsde.engine.plans import Outlook, Planner
 from streamsde.engine.plans.simulation import simulate
 from streamsde.engine.records import predictions_for
 from streamsde.engine.scorecard import Scorecard
@@ -240,6 +241,16 @@ class Forecaster:
         times, inputs = indexed(times, inputs, optional=True)
         planner, seconds, plan = self._plan(times, inputs, output)
         return replace(planner.forecast(seconds, plan, level), index=times)
+
+    def plan(self, name: str, times: ArrayLike, values: ArrayLike | None = None) -> None:
+        """As a message on the input's `plan` topic: later predictions and alarms use it. No times means no plan."""
+        self._place(name)
+        times, values = indexed(times, values)
+        seconds = as_seconds(times)
+        levels = as_column(f"the plan of {name!r}", values, len(seconds))
+        if not (np.all(np.diff(seconds) > 0) and np.isfinite(seconds + levels).all()):
+            raise UsageError("a plan needs times that rise, each with a value")
+        self.stream.plan(name, seconds.copy(), levels.copy())
 
     def sample(
         self,

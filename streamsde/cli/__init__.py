@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "validate a config",
     "decode": "show the readings in one payload from standard input",
     "status": "show the streams of a daemon",
+    "forecast": "ask the running daemon where a stream is heading, or would be with other inputs",
     "alarms": "show the alarms that stand, or their log",
     "ack": "acknowledge a stream's alarms, which stops their reminders",
     "silence": "hold back a stream's notifications for a time",

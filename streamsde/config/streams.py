@@ -10,7 +10,7 @@ from streamsde.engine.options import Options, Threshold
 from streamsde.errors import UsageError
 from streamsde.estimators.contract import Model
 from streamsde.estimators.registry import model_from_table
-from streamsde.ingest.source import Source
+from streamsde.ingest.source import Source, check_topic
 
 if TYPE_CHECKING:
     from streamsde.engine.stream import Stream
@@ -24,6 +24,14 @@ class InputConfig(SignalConfig, frozen=True, kw_only=True):
     """A known input. Without a topic it is read from the stream's own payloads."""
 
     wait: Seconds = Seconds(0)  # how long a reading waits for this input to catch up with its timestamp
+    plan: str | None = None  # the topic that carries its future, as a list of {"time": …, "value": …}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.plan is not None:
+            if self.plan in ("", self.topic):
+                raise UsageError('plan: name a topic of its own, such as "lab/heater/plan"')
+            check_topic(self.plan)
 
 
 class OutputConfig(SignalConfig, frozen=True, kw_only=True):

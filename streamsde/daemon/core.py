@@ -28,6 +28,7 @@ from streamsde.daemon.statuses import Statuses
 from streamsde.daemon.streams.commands import obey
 from streamsde.daemon.streams.finder import StreamFinder
 from streamsde.daemon.streams.imports import Imports
+from streamsde.daemon.streams.questions import Questions
 from streamsde.daemon.streams.registry import StreamRegistry
 from streamsde.daemon.streams.renames import carry_over_renamed
 from streamsde.daemon.streams.routing import Router
@@ -37,6 +38,7 @@ from streamsde.daemon.streams.upkeep import Upkeep
 from streamsde.daemon.streams.warm_start import WarmStarts
 from streamsde.daemon.subscriptions import Subscriptions, subscriptions
 from streamsde.daemon.systemd import notify
+from streamsde.engine.questions import Question
 from streamsde.errors import StreamsdeError
 from streamsde.store.alarms import Alarm
 from streamsde.store.database import client_id, get_meta
@@ -102,6 +104,8 @@ class Daemon:
         self.requests.handlers["status"] = self.report
         self.requests.handlers["act"] = lambda action: self.act(msgspec.convert(action, Action))
         self.requests.handlers["forget"] = self.forget
+        board.ask = ask = Questions(self.registry.streams, self.scheduler, lambda: self.clock.now()).answer
+        self.requests.handlers["forecast"] = lambda question: ask(msgspec.convert(question, Question))
         self._reporter = Reporter(config.state.dir, self.report)
         self.scheduler.on_return = self._look_after
         self._sweep_began = self._watchdog_due = 0.0

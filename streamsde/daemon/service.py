@@ -22,6 +22,7 @@ from streamsde.errors import StreamsdeError
 from streamsde.store.actions import send_action
 from streamsde.store.database import FILE, is_damage, locked
 from streamsde.store.history import History
+from streamsde.store.questions import send_question
 from streamsde.store.requests import discard_requests
 from streamsde.store.salvage import open_checked, salvage
 from streamsde.store.shards import WHOLE, Shard
@@ -69,6 +70,7 @@ class Service:
             discard_requests(folder)
             stack.enter_context(keeping_plots(self._board, folder))
             self._board.act = lambda action: in_thread(partial(send_action, folder, action))
+            self._board.ask = lambda question: in_thread(partial(send_question, folder, question))  # for workers
             await stack.enter_async_context(notifying(config.notify, self._board, folder))
             broker = config.broker
             if broker.embedded:

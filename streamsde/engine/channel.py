@@ -29,16 +29,17 @@ class Channel:
 
     def __init__(self, name: str, learner: Learner, options: Options, input_names: tuple[str, ...]) -> None:
         self.name, self.learner, self.options, self.input_names = name, learner, options, input_names
+        self.inputs = learner.plans.present  # at the last usable reading
         self._repeats = Repeats()
         self._corrections = Corrections(learner, self._repeats, self._recount)
-        self._foresight = Foresight(options, len(input_names))
+        self.foresight = Foresight(options, len(input_names))
         self.alarms = Watch(name, options, self)
         self._begin()
 
     def _begin(self) -> None:
         self.seq = 0
         self.counts: dict[str, int] = dict.fromkeys(("received", *FATES), 0)
-        self.inputs = np.full(len(self.input_names), math.nan)  # at the last usable reading
+        self.inputs[:] = math.nan
         self._admission, self.health, self._concern = Admission(), SensorHealth(), ""
         self._admission.limit_to(self.options.range)
         self._repeats.stop()
@@ -182,9 +183,9 @@ class Channel:
         outcome = learner.hold(time) if fault else learner.step(time, value, self.inputs)
         mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = outcome
         if not fault:
-            rate = self._foresight.step(learner.tracker, learner.past, estimate, rate, not outlier)
-        elif self._foresight.edits != learner.past.edits:  # its answers followed from readings since unlearned
-            self._foresight.step(learner.tracker, learner.past, estimate, rate, True)
+            rate = self.foresight.step(learner.tracker, learner.past, estimate, rate, not outlier)
+        elif self.foresight.edits != learner.past.edits:  # its answers followed from readings since unlearned
+            self.foresight.step(learner.tracker, learner.past, estimate, rate, True)
         postprocessor = learner.tracker.postprocessor
         if learner.tracker.recovering:
             concern = "the model diverged and was reset"
@@ -199,8 +200,15 @@ class Channel:
         forecasts = [Forecast(*row) for row in postprocessor.forecasts.tolist() if row[0] > 0]
         return Prediction(
             self.name, seq, time, value, status, mean, sd, lo, hi, outlier,
-            estimate, estimate_sd, rate, forecasts, self._foresight.crossings(), concern,
+            estimate, estimate_sd, rate, forecasts, self.foresight.crossings(), concern,
         )  # fmt: skip
+
+    def bands_at(self, leads: Vector) -> Matrix:
+        """Rows of mean, sd, low and high, as they would be published if these rising leads were among the horizons."""
+        tracker, bands = self.learner.tracker, np.zeros((len(leads), 4))
+        tracker.forecast(leads, bands)
+        tracker.postprocessor.correct(leads, bands)
+        return bands
 
     def _unknown_inputs(self) -> str:
         self.inputs[:] = _usable_inputs(self.inputs)
@@ -274,7 +282,7 @@ class Channel:
         self._begin()
         self.alarms.restart()
         self.learner.restart()
-        self._foresight.restart()
+        self.foresight.restart()
         self.learner.tracker.postprocessor.clear_scores()
 
     def dump(self) -> State:
@@ -289,7 +297,7 @@ class Channel:
             "bad_runs": asdict(self._corrections.bad_runs),
             "health": asdict(self.health),
             "alarms": self.alarms.dump(),
-            "foresight": self._foresight.dump(),
+            "foresight": self.foresight.dump(),
             "learner": self.learner.dump(),
         }
 
@@ -303,7 +311,7 @@ class Channel:
         self._repeats = self._corrections.repeats = msgspec.convert(state["repeats"], Repeats)
         self._corrections.bad_runs = msgspec.convert(state["bad_runs"], BadRuns)
         self.health = msgspec.convert(state["health"], SensorHealth)
-        self._foresight.load(state.get("foresight") or {})
+        self.foresight.load(state.get("foresight") or {})
         columns = {name: column for column, name in enumerate(state["inputs"])}
         self.learner.load(state["learner"], same_model, [columns.get(name) for name in self.input_names])
         self.alarms.load(state.get("alarms", {}), self.past)

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State
+from streamsde.engine.input_plans import InputPlans
 from streamsde.engine.options import Options
 from streamsde.engine.past import RECENT, Past
 from streamsde.engine.postprocessor import OUTLIER, Outcome
@@ -30,9 +31,15 @@ class Learner:
     """
 
     def __init__(
-        self, estimator: Estimator, options: Options, inputs: int, build: Callable[[], Estimator] | None, revision: str
+        self,
+        estimator: Estimator,
+        options: Options,
+        inputs: tuple[str, ...],
+        build: Callable[[], Estimator] | None,
+        revision: str,
     ) -> None:
-        self.tracker, self.past = Tracker(estimator, options, build), Past(inputs)
+        self.tracker, self.past = Tracker(estimator, options, build), Past(len(inputs))
+        self.plans = self.tracker.plans = InputPlans(inputs)
         self.known = 0  # readings learned, in this run or an earlier one
         self.outdated = False  # the working state does not follow from the past
         self.rebuilding: Iterator[None] | None = None  # each step does a little; `step` finishes what is left
@@ -184,7 +191,7 @@ class Learner:
             if self.tracker.postprocessor.next_reading.count:
                 tracker.postprocessor.inherit(self.tracker.postprocessor, wrong_after)
             tracker.estimator.learning = self.tracker.estimator.learning
-            self.tracker = tracker
+            self.tracker, tracker.plans = tracker, self.plans
         finally:
             self.rebuilding = None
 
@@ -206,6 +213,7 @@ class Learner:
         """Begin a new run, at any time, with the dynamics of the last."""
         self.keep_posterior()
         self._suspects.clear()
+        self.plans.rows.clear()
         self._new_run = True
         self.tracker.restart()
 
@@ -218,6 +226,7 @@ class Learner:
             "learning": estimator.learning,
             "new_run": self._new_run,
             "past": self.past.dump(),
+            "plans": self.plans.dump(),
             "screened": self._screened,
             "backlog": [[time, *row] for time, row in self._backlog.items()],
             "directions": asdict(self._directions),
@@ -238,6 +247,7 @@ class Learner:
     def load(self, state: State, same_model: bool, input_columns: list[int | None]) -> None:
         """Resume bit for bit if the code is the same. Otherwise carry the posterior over, or rebuild."""
         self._load_past(state, same_model, input_columns)
+        self.plans.load(state.get("plans", {}))
         estimator, postprocessor = self.tracker.estimator, self.tracker.postprocessor
         working = (state.get("working") or {}) if same_model else {}
         self._fitted = FittedPosterior(**state["fitted"]) if same_model and state["fitted"] else None

@@ -195,6 +195,21 @@ class Postprocessor(Struct):
         )
         self.leads[i].replace(forecast[1], band)
 
+    @kernel
+    def correct(self, leads: Vector, bands: Matrix) -> None:
+        """Make an estimator's bands at any leads fit to publish, by the corrections of the horizons on either side."""
+        for row, lead in enumerate(leads):
+            band = self._usable((bands[row, 0], bands[row, 1], bands[row, 2], bands[row, 3]), lead)
+            corrected, nearer = self.next_reading.corrected(band), self.interval
+            for i, horizon in enumerate(self.horizons):
+                if lead > nearer or lead == horizon:
+                    share = math.log(lead / nearer) / math.log(horizon / nearer) if lead < horizon else 1.0
+                    corrected = mixed_band(corrected, self.leads[i].calibration.corrected(band), share)
+                nearer = horizon
+            mean, sd, lo, hi = corrected
+            shift = self.unwrapper.shift(mean)
+            set_band(bands, row, (mean - shift, sd, lo - shift, hi - shift))
+
     def accuracies(self) -> list[Accuracy]:
         shown = [(self.leads[i], self.horizons.item(i)) for i in self._shown]
         return [lead.calibration.scores.accuracy(horizon) for lead, horizon in shown if horizon > 0]

@@ -5,6 +5,7 @@ from functools import partial
 
 import msgspec
 
+from streamsde.arrays import Vector
 from streamsde.compiled import State
 from streamsde.engine.alarms.stream import StreamAlarms
 from streamsde.engine.channel import Channel
@@ -36,7 +37,7 @@ class Stream:
         for place, (output, setup) in enumerate(zip(options, setups, strict=True)):
             build = partial(model.build, setup)
             estimator, rebuild = (joint[place], None) if joint else (build(), build)
-            learner = Learner(estimator, options[output], len(self.inputs), rebuild, model.revision())
+            learner = Learner(estimator, options[output], self.inputs, rebuild, model.revision())
             self.channels.append(Channel(channel_name(name, output), learner, options[output], self.inputs))
         self.alarms = StreamAlarms([channel.alarms for channel in self.channels])
 
@@ -55,6 +56,11 @@ class Stream:
             return False
         earlier = _plain(identity | {"model": model_to_table(model)})
         return earlier | ({} if self._joint else {"outputs": mine["outputs"]}) == mine
+
+    def plan(self, name: str, times: Vector, values: Vector) -> None:
+        """Announce an input's future, in place of its earlier plan. The times rise; with none, it has no plan."""
+        for channel in self.channels:
+            channel.learner.plans.replace(name, times, values)
 
     def restart(self) -> None:
         """Begin a new run: the dynamics carry over, and the state is found afresh from the next readings."""

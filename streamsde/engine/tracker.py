@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from streamsde.arrays import Vector
+from streamsde.arrays import Matrix, Vector
 from streamsde.engine.gate import DISTRUST, JUMP
+from streamsde.engine.input_plans import InputPlans
 from streamsde.engine.options import Options
 from streamsde.engine.postprocessor import Outcome, Postprocessor
-from streamsde.estimators.contract import Estimator, LearnsFromPast
+from streamsde.estimators.contract import Estimator, ForecastsPlans, LearnsFromPast
 
 _RECOVERY = 30  # readings after a failure, within which a second one costs the dynamics too
 _SETTLING = 3  # readings that an estimator is given to find its state
@@ -21,6 +22,8 @@ class Tracker:
     def __init__(self, estimator: Estimator, options: Options, build: Callable[[], Estimator] | None) -> None:
         self.estimator, self.postprocessor, self._build = estimator, Postprocessor(options), build
         self.learns_from_past = isinstance(estimator, LearnsFromPast)
+        self._takes_any_horizons = isinstance(estimator, ForecastsPlans)
+        self.plans = InputPlans()  # none while the past is learned again
         self.recovering = 0  # readings until a failure is forgotten
 
     def step(self, time: float, reading: float, inputs: Vector) -> Outcome:
@@ -35,13 +38,29 @@ class Tracker:
                 estimator.predict(time, inputs)
             mean, sd, rate = estimator.update(value)
         if postprocessor.horizons.item(0) > 0:
-            estimator.forecast(postprocessor.horizons, postprocessor.bands)
+            (self if self.plans.rows else estimator).forecast(postprocessor.horizons, postprocessor.bands)
         outcome, failed = postprocessor.conclude(verdict, mean, sd, rate)
         if self.recovering:
             self.recovering -= 1
         if failed and self.recovering < _RECOVERY - _SETTLING:
             self._recover(time, value, inputs)
         return outcome
+
+    def forecast(self, horizons: Vector, bands: Matrix) -> None:
+        """As `forecast_held`, but under the inputs' plans."""
+        self.forecast_held(horizons, bands)
+        if self.plans.rows:
+            self.plans.revise(self.estimator, self.postprocessor.time, self.postprocessor.interval, horizons, bands)
+
+    def forecast_held(self, horizons: Vector, bands: Matrix) -> None:
+        """As `Estimator.forecast`, but for any number of horizons."""
+        if self._takes_any_horizons:
+            self.estimator.forecast(horizons, bands)
+        else:
+            count = len(self.postprocessor.horizons)
+            for end in range(len(horizons), 0, -count):
+                batch = slice(max(end - count, 0), max(end, count))
+                self.estimator.forecast(horizons[batch], bands[batch])
 
     def _recover(self, time: float, value: float, inputs: Vector) -> None:
         if self.recovering and self.estimator.learning and self._build:

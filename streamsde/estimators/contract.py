@@ -38,7 +38,8 @@ class Estimator(Protocol):
     def forecast(self, horizons: Vector, bands: Matrix) -> None:
         """Write a `Band` for the reading each of the rising `horizons` ahead, with the inputs held.
 
-        It changes nothing. For thresholds, the engine now and then calls it again, with other and more horizons.
+        It changes nothing. The engine now and then calls it again with other horizons: as many as `Setup.horizons` at
+        most or, if the estimator has `forecast_plan`, any number.
         """
 
     def restart(self) -> None:

@@ -3,11 +3,14 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.contract import Band, Estimate, Estimator, Model, Setup
 from streamsde.estimators.core.bands import gaussian_band, set_band
 from streamsde.estimators.core.cadence import Cadence
+from streamsde.estimators.plans import at_level
 
 _MEMORY = 200  # readings
 
@@ -89,6 +92,11 @@ class LevelFilter(Struct):
     def forecast(self, horizons: Vector, bands: Matrix) -> None:
         for i in range(len(horizons)):
             set_band(bands, i, gaussian_band(self.mean, self.variance + self.diffusion * horizons[i] + self.noise))
+
+    def forecast_plan(self, times: Vector, inputs: Matrix, level: float) -> Matrix:
+        bands = np.zeros((len(times), 4))
+        self.forecast(times - self.time, bands)
+        return at_level(bands, level)
 
     def restart(self) -> None:
         self.time = self.mean = self.last_time = math.nan

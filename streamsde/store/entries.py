@@ -42,6 +42,13 @@ class Input(_Entry, tag=2):
     values: list[tuple[float, float]]
 
 
+class Planned(_Entry, tag=8):
+    """An input's future, in place of its earlier plan."""
+
+    name: str
+    values: list[tuple[float, float]]
+
+
 class Dropped(_Entry, tag=3):
     """Readings that are counted and not kept."""
 
@@ -91,7 +98,18 @@ class Imported(_Entry, tag=20):
 
 
 Entry: TypeAlias = (
-    Imported | Readings | Held | Input | Dropped | ReaderState | Repeat | Command | Availability | Silence | Compared
+    Imported
+    | Readings
+    | Held
+    | Input
+    | Dropped
+    | ReaderState
+    | Repeat
+    | Command
+    | Availability
+    | Silence
+    | Compared
+    | Planned
 )
 
 
@@ -99,7 +117,7 @@ def weight(entry: Entry) -> int:
     """The room that an entry takes, in readings."""
     if type(entry) is Readings:
         return 1 + len(entry.readings) * (1 + len(entry.inputs or ()))
-    if type(entry) is Input:
+    if isinstance(entry, Input | Planned):
         return 1 + len(entry.values)
     if type(entry) is Imported:
         return 1 + len(entry.past) // 20

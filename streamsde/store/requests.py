@@ -1,9 +1,10 @@
 """How a command asks the running daemon: by files in the state folder, so that it takes no port and no secret."""
 
+import asyncio
 import secrets
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -63,11 +64,15 @@ def discard_requests(folder: Path) -> None:
 
 
 class Requests:
-    """The daemon's side. A handler takes a request's arguments, and gives plain data or raises `StreamsdeError`."""
+    """The daemon's side. A handler takes a request's arguments, and gives plain data or raises `StreamsdeError`.
+
+    It may be a coroutine, and so take its time.
+    """
 
     def __init__(self, folder: Path, of_process: bool = False) -> None:
         self._folder = _inbox(folder, of_process)
         self.handlers: dict[str, Callable[..., Any]] = {}
+        self._under_way: set[asyncio.Task[None]] = set()
 
     def answer(self) -> None:
         with suppress(OSError):  # the disk is full, or the asker has given up
@@ -76,7 +81,12 @@ class Requests:
                 with suppress(NotYet):
                     answer = self._handle(path.read_bytes())
                     path.unlink()
-                    _write(path.with_suffix(".answer"), answer)
+                    if isinstance(answer.result, Coroutine):
+                        task = asyncio.create_task(_answer_later(path.with_suffix(".answer"), answer.result))
+                        self._under_way.add(task)
+                        task.add_done_callback(self._under_way.discard)
+                    else:
+                        _write(path.with_suffix(".answer"), answer)
 
     def _handle(self, written: bytes) -> _Answer:
         try:
@@ -86,10 +96,23 @@ class Requests:
             return _Answer(self.handlers[request.verb](**request.arguments))
         except NotYet:
             raise
-        except StreamsdeError as error:
-            return _Answer(error=str(error), is_misuse=isinstance(error, UsageError))
         except Exception as error:  # no request may stop the daemon
-            return _Answer(error=f"the daemon could not do that: {error!r:.300}")
+            return _refusal(error)
+
+
+async def _answer_later(path: Path, work: Coroutine[Any, Any, Any]) -> None:
+    try:
+        answer = _Answer(await work)
+    except Exception as error:
+        answer = _refusal(error)
+    with suppress(OSError):
+        _write(path, answer)
+
+
+def _refusal(error: Exception) -> _Answer:
+    if isinstance(error, StreamsdeError):
+        return _Answer(error=str(error), is_misuse=isinstance(error, UsageError))
+    return _Answer(error=f"the daemon could not do that: {error!r:.300}")
 
 
 def _inbox(folder: Path, of_process: bool) -> Path:

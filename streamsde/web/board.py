@@ -9,6 +9,7 @@ import numpy as np
 from streamsde.arrays import Matrix
 from streamsde.engine.messages import Forecast, Health, Prediction, Status
 from streamsde.engine.options import Threshold
+from streamsde.engine.questions import Answer, Question
 from streamsde.store.alarms import Alarm, Standing
 from streamsde.store.history.events import Action
 
@@ -75,6 +76,7 @@ class Board:
         self.notices: Sequence[str] = ()  # what an operator should know, though the daemon works
         self.counters: Mapping[str, int] = {}
         self.act: Callable[[Action], Awaitable[list[Alarm]]] | None = None  # has the daemon acknowledge or silence
+        self.ask: Callable[[Question], Awaitable[Answer]] | None = None
         self._most_bytes = MOST_ROWS * ROW.size
         self._spacing = HORIZONS_KEPT / MOST_ROWS
 

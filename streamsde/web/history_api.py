@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC
@@ -51,9 +51,11 @@ async def from_history(question: Callable[[], T]) -> T:
     try:
         return await asyncio.get_running_loop().run_in_executor(_threads, question)
     except StreamsdeError as error:
-        raise (web.HTTPBadRequest if isinstance(error, UsageError) else web.HTTPServiceUnavailable)(
-            text=f"{error}\n"
-        ) from None
+        raise http_error(error) from None
+
+
+def http_error(error: StreamsdeError) -> web.HTTPException:
+    return (web.HTTPBadRequest if isinstance(error, UsageError) else web.HTTPServiceUnavailable)(text=f"{error}\n")
 
 
 def history_routes(history: History) -> web.RouteTableDef:
@@ -65,11 +67,11 @@ def history_routes(history: History) -> web.RouteTableDef:
 
     @routes.get("/api/v1/events")
     async def events(request: web.Request) -> web.Response:
-        return _json(await from_history(lambda: _events(history, _query(request, EventsQuery))))
+        return _json(await from_history(lambda: _events(history, read_query(request.query, EventsQuery))))
 
     @routes.get("/api/v1/history")
     async def table(request: web.Request) -> web.StreamResponse:
-        kind, pieces = await from_history(lambda: _table(history, _query(request, HistoryQuery)))
+        kind, pieces = await from_history(lambda: _table(history, read_query(request.query, HistoryQuery)))
         piece = await from_history(lambda: next(pieces, None))  # while an error can still be the answer
         response = web.StreamResponse(headers={"Content-Type": f"{kind}; charset=utf-8"})
         await response.prepare(request)
@@ -82,12 +84,12 @@ def history_routes(history: History) -> web.RouteTableDef:
     return routes
 
 
-def _query(request: web.Request, kind: type[T]) -> T:
+def read_query(parameters: Mapping[str, str], kind: type[T]) -> T:
     known = [field.name for field in msgspec.structs.fields(kind)]  # type: ignore[arg-type]
-    if unknown := [name for name in request.query if name not in known]:
+    if unknown := [name for name in parameters if name not in known]:
         raise UsageError(f"there is no parameter {unknown[0][:100]!r}; {suggest(unknown[0][:100], known)}")
     try:
-        return msgspec.convert(dict(request.query), kind, strict=False)
+        return msgspec.convert(dict(parameters), kind, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(str(error)) from None
 

@@ -11,7 +11,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from streamsde.durations import format_duration
-from streamsde.engine.messages import Status
+from streamsde.engine.messages import Crossing, Status
+from streamsde.engine.questions import Answer, Question
 from streamsde.store.alarms import Alarm, Remark
 from streamsde.store.history.events import Action, Logged
 from streamsde.store.status_file import Report
@@ -72,6 +73,34 @@ def print_log(logged: Sequence[Logged], zone: tzinfo | None) -> None:
             what, details = _text(each.state, COLOURS[each.state]), each.reason
         table.add_row(moment(each.time, zone), _text(each.stream, "bold"), _text(each.name or ""), what, _text(details))
     _console().print(table if logged else "Nothing happened in that time.")
+
+
+def print_answer(question: Question, answer: Answer) -> None:
+    console, start = _console(), answer.time[0]
+    supposed = ", ".join(f"{name} at {value:g}" for name, value in question.inputs.items())
+    console.print(
+        _text(f"{answer.stream}, from its reading at {moment(start)}{supposed and f', with {supposed} from then on'}")
+    )
+    if answer.status != "ok":
+        console.print(_text(f"Its status is {answer.status}: {answer.reason}", COLOURS[answer.status]))
+    figures = (Column(name, justify="right") for name in ("Forecast", f"{100 * answer.level:g}% band"))
+    table = plain_table(Column("In"), Column("At"), *figures)
+    precision = (answer.hi[1] - answer.lo[1]) / 4
+    for when, mean, lo, hi in list(zip(answer.time, answer.mean, answer.lo, answer.hi, strict=True))[1:]:
+        band = f"{_number(lo, precision)} to {_number(hi, precision)}"
+        table.add_row(format_duration(when - start), moment(when), _text(_number(mean, precision, answer.unit)), band)
+    console.print("", table, sep="\n")
+    if crossings := [_text(f"{name}: {_passing(each, answer.within)}") for name, each in answer.thresholds.items()]:
+        console.print("", *crossings, sep="\n")
+
+
+def _passing(crossing: Crossing, within: float) -> str:
+    if crossing.eta is None:
+        return f"not foreseen; the chance within {format_duration(within)} is {crossing.probability:.0%}"
+    if crossing.eta == 0:
+        return "past the limit now"
+    latest = "perhaps never" if crossing.eta_hi is None else format_duration(crossing.eta_hi)
+    return f"passed in about {format_duration(crossing.eta)} ({format_duration(crossing.eta_lo or 0)} to {latest})"
 
 
 def moment(seconds: float, zone: tzinfo | None = None) -> str:

@@ -4,29 +4,22 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 from scipy.special import ndtri
+from support.heater import INTERVAL, block, heated_record
 from support.models import Relaxing
 
 from streamsde import Forecaster
-from streamsde.engine.plans.schedule import Plan, future_readings
+from streamsde.engine.input_plans import Plan, future_readings
 from streamsde.errors import UsageError
 from streamsde.estimators.gp import GPDrift, Sensor, State, Term
 
-INTERVAL = 10.0
 BLOCK = GPDrift(states={"x": State(terms=(Term(over=("x", "heater"), kernel="linear"),))})
-
-
-def block(power):
-    """Settles at 20 + 30·power, with a time constant of 30 readings."""
-    keep = np.exp(-1 / 30)
-    return 20 + 30 * lfilter([0, 1 - keep], [1, -keep], power)
 
 
 def heated(model, seed=0, **options):
     """A forecaster that has seen four hours, which end with the heater on, and the power so far."""
-    rng = np.random.default_rng(seed)
-    power = np.r_[np.repeat(rng.uniform(0, 1, 23), 60), np.ones(60)]
+    readings, power = heated_record(seed)
     forecaster = Forecaster(model, **options)
-    forecaster.fit(INTERVAL * np.arange(-1439, 1), block(power) + 0.05 * rng.normal(size=1440), {"heater": power})
+    forecaster.fit(INTERVAL * np.arange(-1439, 1), readings, {"heater": power})
     return forecaster, power
 
 

@@ -20,8 +20,9 @@ from streamsde.daemon.streams.outages import Outage
 from streamsde.daemon.streams.signals import Signal, signals_of
 from streamsde.engine.messages import EARLIEST_TIME, is_bad_time
 from streamsde.ingest.payload import Malformed, Payload
+from streamsde.ingest.plans import read_plan
 from streamsde.ingest.reader import Reader, Reading
-from streamsde.store.entries import Availability, Dropped, Held, Ignored, Input, ReaderState, Readings
+from streamsde.store.entries import Availability, Dropped, Held, Ignored, Input, Planned, ReaderState, Readings
 from streamsde.store.journal import StreamLog
 
 PIECE = 128  # readings in an entry, so that a huge batch takes turns with other streams
@@ -47,7 +48,9 @@ class Intake:
         exact: dict[str, list[Reading]] = {}
         batches = []
         for signal in signals:
-            if readings := _oldest_first(self._read(signal, message)):
+            if signal.is_plan:
+                self._take_plan(signal, message)
+            elif readings := _oldest_first(self._read(signal, message)):
                 if signal.is_input:
                     exact[signal.name] = readings
                 else:
@@ -154,6 +157,15 @@ class Intake:
                 runs.append((fate, []))
             runs[-1][1].append((time, value))
         return runs
+
+    def _take_plan(self, signal: Signal, message: Message) -> None:
+        try:
+            rows, signal.trouble = read_plan(signal.reader.source, message), ""
+        except Malformed as error:
+            signal.trouble = f"the plan on {message.topic:.200} was refused: {error}"
+            log.warning("%s: %s", self._journal.name, signal.trouble)
+        else:
+            self._journal.append(Planned(message.arrival, signal.name, rows))
 
     def _take_inputs(self, inputs: dict[str, list[Reading]], message: Message) -> None:
         arrival = message.arrival

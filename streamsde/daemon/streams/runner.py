@@ -13,17 +13,31 @@ from streamsde.arrays import Matrix, Vector
 from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.daemon.logs import log
 from streamsde.engine.messages import Prediction
+from streamsde.engine.questions import Answer, Question
 from streamsde.errors import StreamsdeError
-from streamsde.store.entries import Availability, Command, Compared, Dropped, Entry, Imported, Readings, Repeat, Silence
+from streamsde.store.entries import (
+    Availability,
+    Command,
+    Compared,
+    Dropped,
+    Entry,
+    Imported,
+    Planned,
+    Readings,
+    Repeat,
+    Silence,
+)
 from streamsde.store.history.compression import decompress
 from streamsde.store.history.rows import INPUT, Rows
 from streamsde.store.journal import Published
 
 if TYPE_CHECKING:
     from streamsde.engine.channel import Channel
+    from streamsde.engine.plans import Planner
     from streamsde.engine.stream import Stream
 
 _NO_INPUTS = np.empty(0)
+_RETEST = 0.25  # the share of new readings after which a question waits for a new back-test of its bands
 
 
 class Runner:
@@ -49,6 +63,7 @@ class Runner:
     def _use(self, stream: "Stream") -> None:
         self.stream = stream
         self.channels: dict[str, Channel] = dict(zip(stream.options, stream.channels, strict=True))
+        self._planners: dict[str, Planner] = {}
 
     def dump(self) -> dict[str, Any]:
         return {"from": self._model_file(), "stream": self.stream.dump(), "error": self.error}
@@ -97,6 +112,17 @@ class Runner:
         for column, name in enumerate(self.stream.inputs):
             inputs[:, column] = past.get(INPUT + name, math.nan)
         return past["time"], past["value"], inputs, past["count"]
+
+    def answer(self, output: str, question: Question, now: float) -> Answer:
+        from streamsde.engine.plans import Planner
+        from streamsde.engine.plans.answers import answer
+
+        try:
+            return answer(self._planners.setdefault(output, Planner(self.channels[output], _RETEST)), question, now)
+        except StreamsdeError:
+            raise
+        except Exception as error:
+            raise StreamsdeError(describe_failure(error)) from error
 
     @property
     def recovering(self) -> bool:
@@ -215,6 +241,8 @@ class Runner:
                 self.channels[entry.output].note_availability(entry.arrival, entry.offline)
             elif type(entry) is Imported and entry.output in self.channels:
                 self._remember(entry.output, decompress(entry.past))
+            elif type(entry) is Planned:
+                self.stream.plan(entry.name, *np.reshape(entry.values, (-1, 2)).T.copy())
             elif type(entry) is Silence:
                 self.stream.alarms.silence(entry.arrival)
             elif type(entry) is Compared and entry.output in self.channels:
@@ -246,6 +274,7 @@ class Runner:
         self.stream.alarms.inherit(alarms)
         for output, channel in self.channels.items():
             channel.seq, channel.counts = old[output].seq, old[output].counts
+            channel.learner.plans.load(old[output].learner.plans.dump())
         self.error = ""
 
     def _fail(self, error: Exception) -> None:

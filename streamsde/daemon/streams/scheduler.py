@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 from streamsde.daemon.logs import log
 from streamsde.daemon.publisher import Publisher
@@ -25,6 +25,8 @@ _TURN = 0.002  # seconds
 _SLOW = 0.025  # seconds; an entry that would hold the loop for longer is taken in a thread
 _THREAD_TURN = 0.1
 _THREADS = 8
+
+T = TypeVar("T")
 
 
 class Scheduler:
@@ -142,6 +144,22 @@ class Scheduler:
     def _fail(self, stream: RunningStream, error: BaseException) -> None:
         stream.fail(describe_failure(error))
         log.error("%s: cannot start, though its readings are stored: %s", stream.name, stream.failure)
+
+    async def lend(self, stream: RunningStream, work: Callable[[], T]) -> T:
+        """Have a thread do something with a runner that is not in one. The stream's entries wait meanwhile."""
+        self._ready.pop(stream, None)
+        stream.enter_thread()
+        self._threads += 1
+        done = in_thread(work)
+        done.add_done_callback(lambda _: self._take_back(stream))
+        return await asyncio.shield(done)
+
+    def _take_back(self, stream: RunningStream) -> None:
+        self._threads -= 1
+        stream.leave_thread()
+        self.add(stream)
+        self._start_threads()
+        self._wake()
 
     def _run_in_thread(self, stream: RunningStream, work: Callable[[], Any], finish: Callable[[Any], None]) -> None:
         stream.enter_thread()

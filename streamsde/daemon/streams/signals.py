@@ -1,17 +1,20 @@
 """A running stream's sensors and inputs."""
 
+from typing import Literal
+
 from streamsde.config.streams import StreamConfig
 from streamsde.ingest.payload import Payload
+from streamsde.ingest.plans import plan_source
 from streamsde.ingest.reader import Reader
 from streamsde.ingest.source import Source
 
 
 class Signal:
-    """A sensor or an input, and what has been heard of it."""
+    """A sensor, an input or an input's plan, and what has been heard of it."""
 
-    def __init__(self, name: str, source: Source, is_input: bool) -> None:
-        self.name, self.is_input, self.reader = name, is_input, Reader(source)
-        self.key = f"{'input' if is_input else 'output'} {name}"
+    def __init__(self, name: str, source: Source, role: Literal["output", "input", "plan"]) -> None:
+        self.name, self.reader, self.key = name, Reader(source), f"{role} {name}"
+        self.is_input, self.is_plan = role != "output", role == "plan"
         self.heard = False
         self.trouble: Payload | str = ""  # the last message, or its fault, if it gave no usable reading
 
@@ -29,5 +32,9 @@ class Signal:
 
 def signals_of(config: StreamConfig) -> list[Signal]:
     """The inputs come first, so that one from the same payload is known by the time of its reading."""
-    inputs = [Signal(name, source, True) for name, source in config.input_sources().items()]
-    return inputs + [Signal(name, source, False) for name, source in config.sensors().items()]
+    inputs = config.input_sources().items()
+    return [
+        *(Signal(name, source, "input") for name, source in inputs),
+        *(Signal(name, plan_source(source.plan, source), "plan") for name, source in inputs if source.plan),
+        *(Signal(name, source, "output") for name, source in config.sensors().items()),
+    ]

@@ -18,7 +18,8 @@ AnySource = TypeVar("AnySource", bound=SignalConfig)
 class Templates:
     def __init__(self, config: Config) -> None:
         self.streams = {name: stream for name, stream in config.streams.items() if is_template(stream)}
-        self._inputs = {each.topic for stream in self.streams.values() for each in stream.inputs.values() if each.topic}
+        inputs = [each for stream in self.streams.values() for each in stream.inputs.values()]
+        self._inputs = {topic for each in inputs for topic in (each.topic, each.plan) if topic}
 
     def matches(self, topic: str) -> Iterator[Matched]:
         for name, template in self.streams.items():
@@ -66,6 +67,9 @@ def _filled(template: StreamConfig, captured: tuple[str, ...]) -> StreamConfig:
             availability = fill(availability, captured)
         return structs.replace(source, topic=fill(source.topic, captured), availability=availability)
 
-    inputs = {name: filled(source) for name, source in template.inputs.items()}
+    inputs = {
+        name: structs.replace(filled(source), plan=source.plan and fill(source.plan, captured))
+        for name, source in template.inputs.items()
+    }
     outputs = {name: filled(source) for name, source in template.outputs.items()}
     return structs.replace(filled(template), inputs=inputs, outputs=outputs)

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.engine.channel import Channel
 from streamsde.engine.crossing import crossings_from_bands
+from streamsde.engine.input_plans import Plan, future_readings
 from streamsde.engine.messages import Crossing
+from streamsde.engine.past import RECENT
 from streamsde.engine.plans.backtest import LEADS, band_factors
-from streamsde.engine.plans.schedule import Plan, future_readings
 from streamsde.errors import UsageError
 from streamsde.estimators.plans import forecast_plan, sample_plan
 
@@ -41,12 +42,22 @@ class Outlook:
         return pd.DataFrame(columns, pd.Index(self.time if self.index is None else self.index, name="time"))
 
 
-class Planner:
-    """Keep one for each channel: questions between two readings share the back-test that calibrates their bands."""
+class _BackTest(NamedTuple):
+    basis: tuple[float, ...]  # the past's count of edits, and the level
+    known: int  # readings
+    groups: int  # of leads
+    factors: Vector
 
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
-        self._tested: tuple[object, int, Vector] = None, 0, np.zeros(0)  # for what, how many leads, and the factors
+
+class Planner:
+    """Keep one for each channel: its questions share the back-test that calibrates their bands.
+
+    The back-test is made again once the readings have grown by the share `patience`, and so by default at each one.
+    """
+
+    def __init__(self, channel: Channel, patience: float = 0.0) -> None:
+        self.channel, self._patience = channel, patience
+        self._test = _BackTest((), 0, 0, np.zeros(0))
 
     def forecast(self, times: Vector, plan: Plan, level: float | None = None) -> Outlook:
         """`level` is by default the stream's."""
@@ -92,12 +103,13 @@ class Planner:
         """On the bands, at leads counted in intervals."""
         channel, postprocessor = self.channel, self.channel.learner.tracker.postprocessor
         groups = min(int(np.searchsorted(LEADS, leads[-1])) + 1, len(LEADS))
-        question = (channel.learner.known, channel.past.edits, postprocessor.time, level)
-        if self._tested[0] != question or self._tested[1] < groups:
+        basis, known, test = (channel.past.edits, level), channel.learner.known, self._test
+        is_fresh = 0 <= known - test.known <= self._patience * min(test.known, RECENT)
+        if not (is_fresh and test.basis == basis and test.groups >= groups):
             wrapped = postprocessor.unwrapper.turn or postprocessor.unwrapper.offset  # so the past is not what it sees
             factors = np.zeros(0) if wrapped else band_factors(channel.estimator, channel.past, level, groups)
-            self._tested = question, groups, factors
-        factors = self._tested[2] if len(self._tested[2]) else np.array([postprocessor.next_reading.factor()])
+            test = self._test = _BackTest(basis, known, groups, factors)
+        factors = test.factors if len(test.factors) else np.array([postprocessor.next_reading.factor()])
         found: Vector = np.exp(np.interp(np.log(leads.clip(1)), np.log(LEADS[: len(factors)]), np.log(factors)))
         return found
 

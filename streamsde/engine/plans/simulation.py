@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsde.arrays import Vector
+from streamsde.engine.input_plans import Plan
 from streamsde.engine.messages import Accuracy
 from streamsde.engine.plans.planner import Outlook, Planner
-from streamsde.engine.plans.schedule import Plan
 from streamsde.engine.stream import Stream
 from streamsde.errors import UsageError
 from streamsde.estimators.plans import SIMULATION_START
