@@ -55,6 +55,16 @@ def test_an_error_code_is_a_sensor_alarm_and_nothing_else(code):
     ]
 
 
+@pytest.mark.parametrize("code", [0, -127])
+def test_a_faulty_sensor_does_not_clear_a_thresholds_alarm(code):
+    times, values = noise(600, level=9)
+    values[300:] = code
+    assert [event.kind for event in fed(times, values, **HIGH).alarms() if event.state == "alarm"] == [
+        "threshold",
+        "sensor",
+    ]
+
+
 def test_readings_out_of_range_are_a_sensor_alarm():
     times, values = noise(100)
     values[50:60] = 500

@@ -34,6 +34,12 @@ def test_a_spike_is_noticed_at_once_and_briefly():
     assert clear.time < times[2520]
 
 
+def test_an_hourly_sensors_second_spike_is_noticed_the_day_after_its_first():
+    times, values = noise(1000, interval=3600)
+    values[[800, 830]] = 3, 6
+    assert (days_raised(events_of(times, values), "unusual")[-2:] * 24).round().tolist() == [800, 830]
+
+
 def test_a_shift_within_the_range_stands_until_it_ends():
     times, values = noise(3000, interval=1.0, level=20)
     values[2000:2400] += 0.25
@@ -145,7 +151,7 @@ def test_a_verdict_on_fellows_stands_until_it_is_withdrawn():
     for reason, part in (("", slice(10)), ("is odd", slice(10, 20)), ("", slice(20, 30))):
         alarms.compare(reason)
         notice_and_clear = read(alarms, times[part], values[part])
-    assert [(event.state, event.time) for event in notice_and_clear] == [("notice", times[10]), ("clear", times[20])]
+    assert [(event.state, event.time) for event in notice_and_clear] == [("notice", times[9]), ("clear", times[19])]
 
 
 @pytest.mark.parametrize(

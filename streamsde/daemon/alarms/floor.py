@@ -3,10 +3,9 @@
 import math
 
 from streamsde.daemon.streams.running import RunningStream
-from streamsde.durations import format_duration
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.alarms.excursions import LONGEST_DELAY, Excursion, allowance, remember
-from streamsde.engine.alarms.wording import quantity
+from streamsde.engine.alarms.wording import past_limit
 from streamsde.engine.options import Options
 from streamsde.store.entries import Readings
 
@@ -79,7 +78,7 @@ class _Limit:
         """The last reading has stood for so long."""
         time, value = self._time + seconds, self._value
         if self._past and not self.alarm and self._is_overdue(time):
-            reason = self._reason(value, time - self._began)
+            reason = past_limit(value, time - self._began, self._threshold, self._options.unit)
             self.alarm = Event(self._sensor, "threshold", self._name, "alarm", time, reason, value, since=time)
 
     def _is_overdue(self, time: float) -> bool:
@@ -87,9 +86,3 @@ class _Limit:
         if delay is not None:
             return seconds >= delay
         return seconds >= LONGEST_DELAY or (self._past >= _FEW and seconds >= allowance(self._excursions, 1.0, time))
-
-    def _reason(self, value: float, seconds: float) -> str:
-        limit, unit = self._threshold.limit, self._options.unit
-        side = "above" if self._threshold.sign > 0 else "below"
-        past = f"{quantity(value, unit, abs(value - limit))}, and {side} {quantity(limit, unit, abs(limit) * 1e-6)}"
-        return f"{past} for {format_duration(seconds)}" if seconds else past

@@ -16,7 +16,7 @@ from streamsde.engine.alarms.excursions import (
 )
 from streamsde.engine.alarms.rises import LEAD, Rises
 from streamsde.engine.alarms.usual import Usual
-from streamsde.engine.alarms.wording import is_temperature, quantity
+from streamsde.engine.alarms.wording import is_temperature, limit_text, past_limit, quantity
 from streamsde.engine.options import Options
 
 _FEW = 3  # readings past the limit that make an alarm, where nothing routine comes near it
@@ -53,7 +53,8 @@ class LimitFacts:
 
 class LimitAlarm:
     def __init__(self, name: str, options: Options) -> None:
-        self.name, self._options, threshold = name, options, options.thresholds[name]
+        threshold = options.thresholds[name]
+        self.name, self._threshold, self._unit = name, threshold, options.unit
         self._sign, self._limit, self._delay = threshold.sign, threshold.sign * threshold.limit, threshold.delay
         self.facts, self.rises = LimitFacts(self._sign), Rises(self._limit)
         self._usual = self._edge = self._limit
@@ -87,6 +88,10 @@ class LimitAlarm:
         self.rises.load(state["rises"])
         self._usual, self._edge, self._deadband = state["bounds"]
         self.planned_eta = state["planned_eta"]
+
+    def distrust_recovery(self) -> None:
+        """The readings inside the limit came from a faulty sensor, so they do not count toward clearing."""
+        self.facts.inside_since, self.facts.inside_readings = math.nan, 0
 
     def forget_last_reading(self) -> None:
         self.facts.value = -math.inf
@@ -137,7 +142,9 @@ class LimitAlarm:
             return facts.past_seconds >= self._delay
         if facts.past_seconds >= LONGEST_DELAY:
             return True
-        return facts.past_readings >= _FEW and (facts.state == "warning" or facts.past_seconds >= self._allowed(time))
+        if facts.past_readings < _FEW:
+            return False
+        return facts.state == "warning" or facts.past_seconds >= self._allowed(time)
 
     def _allowed(self, time: float) -> float:
         facts = self.facts
@@ -204,15 +211,14 @@ class LimitAlarm:
 
     @property
     def _limit_text(self) -> str:
-        return quantity(self._sign * self._limit, self._options.unit, abs(self._limit) * 1e-6)
+        return limit_text(self._threshold, self._unit)
 
     @property
     def _value_text(self) -> str:
-        return quantity(self._sign * self.facts.value, self._options.unit, abs(self.facts.value - self._limit))
+        return quantity(self._sign * self.facts.value, self._unit, abs(self.facts.value - self._limit))
 
     def _past_reason(self, seconds: float) -> str:
-        lasting = f" for {format_duration(seconds)}" if seconds else ""
-        return f"{self._value_text}, and {'above' if self._sign > 0 else 'below'} {self._limit_text}{lasting}"
+        return past_limit(self._sign * self.facts.value, seconds, self._threshold, self._unit)
 
     def _plan_reason(self) -> str:
         if self.facts.value > self._limit:
@@ -221,6 +227,6 @@ class LimitAlarm:
         return f"{self._value_text}; under the plan it passes {self._limit_text} in about {eta}"
 
     def _rise_reason(self, eta: float) -> str:
-        moving = (("falling", "rising"), ("cooling", "warming"))[is_temperature(self._options.unit)][self._sign > 0]
+        moving = (("falling", "rising"), ("cooling", "warming"))[is_temperature(self._unit)][self._sign > 0]
         crossing = f"passes {self._limit_text} in about {format_duration(eta)}" if eta else f"past {self._limit_text}"
         return f"{self._value_text} and {moving} steadily for {format_duration(self.rises.threat.length)}; {crossing}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
-from streamsde.engine.alarms.landmarks import Landmarks
+from streamsde.engine.alarms.known_values import KnownValues
 
 NOTHING, VALUE, SHORT_MEAN, LONG_MEAN, TIME_OF_DAY, ROUGHNESS = range(6)
 
@@ -35,9 +35,9 @@ _DAILY = 0.7  # a sensor follows the clock if those means leave less than this s
 class Novelty(Struct):
     """Watches the value, its running means, its difference from that hour's mean, and the size of its steps."""
 
-    levels: list[Landmarks]  # for each of `means`
-    differences: Landmarks
-    roughnesses: Landmarks
+    levels: list[KnownValues]  # for each of `means`
+    differences: KnownValues
+    roughnesses: KnownValues
 
     count: int
     began: float
@@ -54,7 +54,8 @@ class Novelty(Struct):
     usual_roughness: float
 
     def __init__(self) -> None:
-        self.levels, self.differences, self.roughnesses = [Landmarks(80) for _ in _MEANS], Landmarks(16), Landmarks(16)
+        self.levels = [KnownValues(80) for _ in _MEANS]
+        self.differences, self.roughnesses = KnownValues(16), KnownValues(16)
         self.means, self.off_trend = np.zeros(len(_MEANS)), np.zeros(len(_MEANS))
         self.hourly, self.hourly_counts = np.zeros(24), np.zeros(24)
 
@@ -73,13 +74,14 @@ class Novelty(Struct):
             found = TIME_OF_DAY
         share = min(_SHARE * crowding, _WIDEST_SHARE)
         for n in range(len(_MEANS) - 1, -1, -1):
-            mean, landmarks = self.means[n], self.levels[n]
+            mean, known = self.means[n], self.levels[n]
             # The longest mean creeps, so its range must not be stretched along.
-            if landmarks.is_new(mean, share, life, fast and n < len(_MEANS) - 1):
-                known = landmarks.occasions > 1 and landmarks.lowest < mean < landmarks.highest
+            if known.is_new(mean, share, life, fast and n < len(_MEANS) - 1):
+                # Within the known range, only a reading that has never been seen is news; a mean passes through it.
+                familiar = known.lowest < mean < known.highest and (n > 0 or known.occasions > 1)
                 noise = 0.886 * self.usual_roughness / math.sqrt(2 * _MEANS[n] - 1)  # of this mean, were it white
                 abrupt = abs(mean - self.trend) > max(_ABRUPT * self.off_trend[n], _NOISES * noise)
-                if abrupt and not known and self.count > _WARM_MEANS * _MEANS[n]:
+                if abrupt and not familiar and self.count > _WARM_MEANS * _MEANS[n]:
                     found = VALUE + n
         return found if self.count > _WARM else NOTHING
 

@@ -115,6 +115,8 @@ class SensorAlarms:
             self.failing = True
             self._change("sensor", "sensor", time, "alarm", reason)
         facts.recovered = math.inf
+        for limit in self.limits:
+            limit.distrust_recovery()
 
     def recover(self, time: float, value: float) -> None:
         """A failing sensor has given a sound reading."""
@@ -152,8 +154,11 @@ class SensorAlarms:
         return bool(self.unusual.facts.fellows)
 
     def compare(self, reason: str) -> None:
-        """Take the verdict of `judge_fellows`, which is empty for a sensor like the rest. The next reading shows it."""
+        """Take the verdict of `judge_fellows`, which is empty for a sensor like the rest."""
         self.unusual.facts.fellows = reason
+        if self.facts.value is not None:
+            for change in self.unusual.decide(self.facts.value):
+                self._change("unusual", "unusual", self.facts.time, *change)
 
     def _change(self, kind: Kind, name: str, time: float, state: AlarmState, reason: str) -> None:
         facts, key = self.facts, (self.name, kind, name)

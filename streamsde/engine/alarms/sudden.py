@@ -9,7 +9,7 @@ from streamsde.engine.alarms.shift import Shift
 from streamsde.engine.alarms.wording import pair, quantity
 
 _SHOWN = 3  # readings for which something new stands, at the least
-_REST = 50  # readings after it, in which anything else that is new belongs to the same occasion
+_REST = 100  # readings after it, or `_LONGEST`, in which anything else that is new belongs to the same occasion
 _FAR = 3.0  # times the width of the usual range; while the readings stay so far outside it, the occasion goes on
 _ACCEPTED = 0.1  # times the readings before them, after which such readings are the new level
 _LONGEST = 86_400.0  # seconds; the same
@@ -28,6 +28,7 @@ class Sudden(Struct):
     usual_at: float  # when a reading was last in the usual range
     deferred: bool
     last_new: int = -_REST  # in the count of readings
+    last_new_time: float
     shown_until: int
     far_below: float
     far_above: float
@@ -44,8 +45,9 @@ class Sudden(Struct):
         stood = self.shift.shifted > 0 or count <= self.shown_until
         shifted = self.shift.read(time, value, self._may_be_routine(value))
         new = self._defer(new, time, value)
+        rested = count - self.last_new > _REST or time - self.last_new_time > _LONGEST
         # While a change stands, the running means only follow it.
-        fresh = (new == VALUE if stood else new != NOTHING) and count - self.last_new > _REST
+        fresh = rested and (new == VALUE if stood else new != NOTHING)
         fresh &= not 0 < self.shift.shifted < _REST
         if fresh or (shifted and not stood):
             self.occasions, self.new, self.shown_until = self.occasions + 1, new, count + _SHOWN
@@ -56,7 +58,7 @@ class Sudden(Struct):
         if far_out and count < self.accepted_count and time < self.accepted_time:
             self.shown_until = count + _SHOWN
         if new != NOTHING:
-            self.last_new = count
+            self.last_new, self.last_new_time = count, time
         return self.occasions if shifted or count < self.shown_until else 0
 
     @kernel

@@ -58,6 +58,11 @@ class Unusual:
             return ()
         if detectors.day_over and (day := detectors.day.close(time)):
             facts.slow.add(day, self._usual, self._unit)
+        return self.decide(value)
+
+    def decide(self, value: float) -> Sequence[Change]:
+        """The changes of the notice that the latest verdicts call for."""
+        facts, detectors = self.facts, self.detectors
         lasting = {"joint": facts.joint, "slow": facts.slow.reason, "fellows": facts.fellows}
         cause = next((cause for cause, reason in lasting.items() if reason), "")
         if occasion := detectors.occasion:

@@ -9,20 +9,20 @@ from streamsde.compiled import Struct, kernel
 
 _VALUE, _VISITED, _OCCASIONS = range(3)
 _APART = 50  # readings between two visits that are separate occasions
-_MOST_OCCASIONS = 8.0  # that lengthen a landmark's life
+_MOST_OCCASIONS = 8.0  # that lengthen a value's life
 
 
-class Landmarks(Struct):
-    """Values that the quantity has had, a share of their range apart. A value that is near none of them is new.
+class KnownValues(Struct):
+    """Leader clustering in one dimension: a value is new if no known one lies within a share of their range.
 
-    A landmark that is not visited lapses, the sooner the fewer occasions it has had. So one freak value neither makes
-    the next one usual, nor widens the range for long.
+    A known value that does not recur is forgotten, the sooner the fewer occasions it has had. So one freak value
+    neither makes the next one usual, nor widens the range for long.
     """
 
     rows: Matrix
     size: int
     count: int  # of readings
-    lowest: float  # of the landmarks, before the last value
+    lowest: float  # of the known values, before the last value
     highest: float
     occasions: float  # that the last new value has had, itself included
 
