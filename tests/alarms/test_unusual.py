@@ -37,7 +37,7 @@ def test_a_spike_is_noticed_at_once_and_briefly():
 def test_an_hourly_sensors_second_spike_is_noticed_the_day_after_its_first():
     times, values = noise(1000, interval=3600)
     values[[800, 830]] = 3, 6
-    assert (days_raised(events_of(times, values), "unusual")[-2:] * 24).round().tolist() == [800, 830]
+    assert {times[800], times[830]} <= {event.time for event in events_of(times, values) if event.state == "notice"}
 
 
 def test_a_shift_within_the_range_stands_until_it_ends():

@@ -60,9 +60,9 @@ class Cabinet:
         heat = self.defrost_heat * defrosting * _STEP / MINUTE
         constants = (self.insulation, self.swing, self.mixing, self.lag)
         probe = self.target + toward_room * _simulate(room, power, doors, heat, *map(float, constants))
-        every = round(self.interval / _STEP)
-        readings = probe[::every] + rng.normal(0, self.noise, len(t[::every]))
-        return MONDAY + t[::every], np.round(readings / self.resolution) * self.resolution
+        read_at = np.arange(0, t[-1] + 1, self.interval)
+        readings = np.interp(read_at, t, probe) + rng.normal(0, self.noise, len(read_at))
+        return MONDAY + read_at, np.round(readings / self.resolution) * self.resolution
 
 
 @njit
@@ -82,8 +82,9 @@ def _simulate(room, power, doors, heat, insulation, swing, mixing, lag):
 _FRIDGE = Cabinet(4.5, 8, 22, 5 * HOUR, 0.8, 0.35, 10, 2, 20, 4 * MINUTE, 12 * HOUR, 20 * MINUTE, 0.1)
 CABINETS = {
     "ultra-low freezer": Cabinet(),
-    "read every 10 s": Cabinet(interval=10),
+    "read every second": Cabinet(interval=1),
     "read every 5 min": Cabinet(interval=5 * MINUTE),
+    "read every 10 min": Cabinet(interval=10 * MINUTE),
     "noisy probe, 0.5 K steps": Cabinet(noise=0.2, resolution=0.5),
     "probe in glycol": Cabinet(lag=8 * MINUTE),
     "20 doors a day": Cabinet(doors=20, door_size=6),

@@ -7,8 +7,8 @@ from functools import partial
 
 from msgspec import json, structs
 
-from streamsde.daemon.alarms.ledger import Ledger
-from streamsde.daemon.alarms.lookout import Lookout, Reception
+from streamsde.daemon.alarms.table import AlarmTable
+from streamsde.daemon.alarms.watchdog import Reception, Watchdog
 from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.outbox import ROOM, Outbox
 from streamsde.daemon.streams.runner import Runner
@@ -35,19 +35,19 @@ class AlarmRegister:
     ) -> None:
         self._db, self._prefix, self._outbox, self._board, self._streams = db, prefix, outbox, board, streams
         self.reception = Reception()
-        self._ledgers = {name: Ledger(name, stored) for name, stored in read_alarms(db).items()}
-        self._lookouts: dict[str, Lookout] = {}
+        self._tables = {name: AlarmTable(name, stored) for name, stored in read_alarms(db).items()}
+        self._watchdogs: dict[str, Watchdog] = {}
         self._unconfirmed: set[str] = set()  # streams whose engine has yet to say what stands
         self._catching_up: set[str] = set()
         self._retained: dict[str, dict[str, list[Alarm] | None]] = {}  # by stream and sensor; None if not sent
         self._unlogged: list[Logged] = []
         self.unsaved: set[str] = set()
-        for ledger in self._ledgers.values():
-            self._publish(ledger, ledger.stored.unpublished)
+        for table in self._tables.values():
+            self._publish(table, table.stored.unpublished)
 
     @property
     def alarms(self) -> list[Alarm]:
-        return gravest_first(alarm for name in self._streams for alarm in self._ledgers[name].alarms)
+        return gravest_first(alarm for name in self._streams for alarm in self._tables[name].alarms)
 
     @property
     def silences(self) -> dict[str, Remark]:
@@ -55,13 +55,13 @@ class AlarmRegister:
             name: silence
             for stream in self._streams.values()
             for output, name in stream.channels.items()
-            if (silence := self._ledgers[stream.name].standing(output).silence)
+            if (silence := self._tables[stream.name].standing(output).silence)
         }
 
     def add(self, stream: RunningStream, now: float) -> None:
-        ledger = self._ledgers.setdefault(stream.name, Ledger(stream.name, StoredAlarms()))
-        ledger.stored.position = min(ledger.stored.position, stream.log.committed)
-        self._lookouts[stream.name] = Lookout(stream, self.reception, now)
+        table = self._tables.setdefault(stream.name, AlarmTable(stream.name, StoredAlarms()))
+        table.stored.position = min(table.stored.position, stream.log.committed)
+        self._watchdogs[stream.name] = Watchdog(stream, self.reception, now)
         self._unconfirmed.add(stream.name)
         self._catching_up.add(stream.name)
         self._retained[stream.name] = dict.fromkeys(stream.channels.values())
@@ -69,76 +69,76 @@ class AlarmRegister:
 
     def follow_store(self, stored_streams: Collection[str]) -> None:
         """Streams may have been renamed or forgotten there, and nothing is to be stored under their old names."""
-        gone = self._ledgers.keys() - set(stored_streams)
-        self._ledgers = {name: ledger for name, ledger in self._ledgers.items() if name not in gone}
+        gone = self._tables.keys() - set(stored_streams)
+        self._tables = {name: table for name, table in self._tables.items() if name not in gone}
         self._unlogged = [each for each in self._unlogged if each.stream.partition("/")[0] not in gone]
         self.unsaved -= gone
         for name, stored in read_alarms(self._db).items():
-            self._ledgers.setdefault(name, Ledger(name, stored))
+            self._tables.setdefault(name, AlarmTable(name, stored))
 
     def end_retired(self, now: float) -> None:
         """The alarms of a stream that no longer runs are over."""
-        for name in self._lookouts.keys() - self._streams.keys():
-            del self._lookouts[name], self._retained[name]
-        for name in self._ledgers.keys() - self._streams.keys():
-            ledger = self._ledgers[name]
-            if ledger.alarms:
-                ledger.stored.decided, ledger.stored.provisional = [], []
-                self._note(ledger, ledger.restate([], now, "the stream is no longer watched"))
-            elif not (ledger.stored.unpublished or name in self.unsaved):
-                del self._ledgers[name]
+        for name in self._watchdogs.keys() - self._streams.keys():
+            del self._watchdogs[name], self._retained[name]
+        for name in self._tables.keys() - self._streams.keys():
+            table = self._tables[name]
+            if table.alarms:
+                table.stored.decided, table.stored.provisional = [], []
+                self._note(table, table.restate([], now, "the stream is no longer watched"))
+            elif not (table.stored.unpublished or name in self.unsaved):
+                del self._tables[name]
 
     def take_events(self, stream: RunningStream, runner: Runner, is_news: bool, now: float) -> None:
         """A recovery makes old events again, and those are passed over."""
         events = runner.stream.alarms.take_events()
-        if is_news and runner.position >= self._ledgers[stream.name].stored.position:
+        if is_news and runner.position >= self._tables[stream.name].stored.position:
             self._adopt(stream, runner, events, now)
 
     def look_at(self, stream: RunningStream, now: float, is_listening: bool) -> None:
         """`is_listening` says that a reading, had one been sent, would be in the journal by now."""
-        ledger, lookout = self._ledgers[stream.name], self._lookouts[stream.name]
-        if runner := lookout.current_runner():
+        table, watchdog = self._tables[stream.name], self._watchdogs[stream.name]
+        if runner := watchdog.current_runner():
             if stream.name in self._unconfirmed or runner.stream.alarms.events:
                 self._unconfirmed.discard(stream.name)
                 self._adopt(stream, runner, runner.stream.alarms.take_events(), now)
             if is_listening:
-                lookout.journal_silence(runner, now)
-        if (provisional := lookout.provisional(ledger.stored.provisional, now)) != ledger.stored.provisional:
-            unheard = all(event.kind == "sensor" for event in ledger.stored.provisional)
-            ledger.stored.provisional = provisional
+                watchdog.journal_silence(runner, now)
+        if (provisional := watchdog.provisional(table.stored.provisional, now)) != table.stored.provisional:
+            unheard = all(event.kind == "sensor" for event in table.stored.provisional)
+            table.stored.provisional = provisional
             self._restate(stream, [], now, "it is being watched again" if unheard else "it no longer stands")
-        if ledger.end_silences(now):
+        if table.end_silences(now):
             self.unsaved.add(stream.name)
             self._show(stream)
-        if stream.name in self._catching_up and not lookout.is_catching_up(now):
+        if stream.name in self._catching_up and not watchdog.is_catching_up(now):
             self._catching_up.discard(stream.name)
             self._show(stream)
         if None in self._retained[stream.name].values():
             self._show(stream)
 
     def _adopt(self, stream: RunningStream, runner: Runner, events: list[Event], now: float) -> None:
-        stored, standing = self._ledgers[stream.name].stored, runner.stream.alarms.standing()
+        stored, standing = self._tables[stream.name].stored, runner.stream.alarms.standing()
         stored.position = runner.position
         if standing == stored.decided:
-            self._note(self._ledgers[stream.name], events)
+            self._note(self._tables[stream.name], events)
         else:
             stored.decided = standing
             self._restate(stream, events, now, "it no longer stands")
 
     def _restate(self, stream: RunningStream, events: list[Event], now: float, lapse: str) -> None:
-        ledger, lookout = self._ledgers[stream.name], self._lookouts[stream.name]
-        events = events + ledger.restate(events, now, lapse)
-        self._note(ledger, events)
+        table, watchdog = self._tables[stream.name], self._watchdogs[stream.name]
+        events = events + table.restate(events, now, lapse)
+        self._note(table, events)
         self.unsaved.add(stream.name)
         if events:
-            lookout.note_change(events, now)
+            watchdog.note_change(events, now)
             self._catching_up.add(stream.name)
         self._show(stream)
 
-    def _note(self, ledger: Ledger, logged: list[Event] | list[Action]) -> None:
+    def _note(self, table: AlarmTable, logged: list[Event] | list[Action]) -> None:
         if logged:
             self._unlogged += logged
-            self.unsaved.add(ledger.name)
+            self.unsaved.add(table.name)
 
     def act(self, action: Action, now: float) -> list[Alarm]:
         """Gives the standing alarms that it concerns. Raises `UsageError` if it cannot be done."""
@@ -150,13 +150,13 @@ class AlarmRegister:
         if not (stream := self._streams.get(name)) or (only and only not in stream.channels):
             known = list(stream.channels.values()) if stream else list(self._streams)[:50]
             raise UsageError(f"there is no stream {action.stream[:200]!r}; {suggest(action.stream[:200], known)}")
-        ledger = self._ledgers[name]
+        table = self._tables[name]
         if action.action == "silence":
             silence = Remark(now, action.by, action.note, action.until) if (action.until or 0.0) > now else None
             for output in [only] if only else stream.channels:
-                ledger.silence(output, silence)
-        if (alarms := ledger.act(action)) or action.action != "acknowledge":
-            self._note(ledger, [action])
+                table.silence(output, silence)
+        if (alarms := table.act(action)) or action.action != "acknowledge":
+            self._note(table, [action])
             self._show(stream)
         return alarms
 
@@ -168,35 +168,35 @@ class AlarmRegister:
                 if isinstance(each, Event):
                     fresh[each.stream.partition("/")[0]].append(each)
             for name, events in fresh.items():
-                stored = self._ledgers[name].stored
+                stored = self._tables[name].stored
                 unpublished = (stored.unpublished + events)[-_MOST_UNPUBLISHED:]
                 write_alarms(self._db, name, structs.replace(stored, unpublished=unpublished))
         self._unlogged, self.unsaved = [], set()
         for name, events in fresh.items():
-            stored = self._ledgers[name].stored
+            stored = self._tables[name].stored
             stored.unpublished = (stored.unpublished + events)[-_MOST_UNPUBLISHED:]
-            self._publish(self._ledgers[name], events)
+            self._publish(self._tables[name], events)
             for event in events:
                 tell = log.warning if SEVERITY[event.state] >= SEVERITY["warning"] else log.info
                 line = f"%s: {event.state} (%s): %s"  # each state is a kind of line, which no other can crowd out
                 tell(line, event.stream, event.name, event.reason)
 
-    def _publish(self, ledger: Ledger, events: list[Event]) -> None:
+    def _publish(self, table: AlarmTable, events: list[Event]) -> None:
         for event in events:
             self._outbox.put(f"{self._prefix}/{event.stream}/event", json.encode(event))
         if events:
-            self._outbox.then(partial(self._confirm, ledger), set(events))
+            self._outbox.then(partial(self._confirm, table), set(events))
 
-    def _confirm(self, ledger: Ledger, events: set[Event]) -> None:
-        ledger.stored.unpublished = [event for event in ledger.stored.unpublished if event not in events]
-        if self._ledgers.get(ledger.name) is ledger:
-            self.unsaved.add(ledger.name)
+    def _confirm(self, table: AlarmTable, events: set[Event]) -> None:
+        table.stored.unpublished = [event for event in table.stored.unpublished if event not in events]
+        if self._tables.get(table.name) is table:
+            self.unsaved.add(table.name)
 
     def _show(self, stream: RunningStream) -> None:
         """While the broker is away, only the last state of a retained message waits for it."""
-        ledger, retained = self._ledgers[stream.name], self._retained[stream.name]
+        table, retained = self._tables[stream.name], self._retained[stream.name]
         for output, name in stream.channels.items():
-            standing = structs.replace(ledger.standing(output), catching_up=stream.name in self._catching_up)
+            standing = structs.replace(table.standing(output), catching_up=stream.name in self._catching_up)
             self._board.standing(name, standing)
             if standing.alarms != retained[name]:
                 retained[name] = standing.alarms if len(self._outbox.waiting) < 2 * ROOM else None

@@ -24,7 +24,7 @@ PACE = 20  # devices a second at most, for states and again for discovery messag
 _INTERVAL = 10.0  # seconds between one device's routine updates, by default
 _SPACING = 2.0  # and between those of all devices, each of which adds several rows to Home Assistant's recorder
 
-Ledger = dict[str, tuple[str, set[str]]]  # by discovery topic: the state's topic, and the entities
+Announced = dict[str, tuple[str, set[str]]]  # by discovery topic: the state's topic, and the entities
 
 
 @dataclass(slots=True)
@@ -39,7 +39,7 @@ class _Entry:
 
 
 class Announcer:
-    """A ledger in the store covers all that may be retained, so that it can be withdrawn after any crash or change."""
+    """The store lists all that may be retained, so that it can be withdrawn after any crash or change."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Announcer:
         self._outbox, self._board, self._streams, self._db = outbox, board, streams, db
         self._takes_commands = config.broker.commands and not config.publish.broker  # on Home Assistant's broker
         self.birth_topic = f"{self._config.prefix}/status"
-        self._ledger: Ledger = {
+        self._announced: Announced = {
             topic: (state, set(keys)) for topic, (state, keys) in get_meta(db, "home_assistant", {}).items()
         }
         self._followed: list[RunningStream] = []
@@ -72,13 +72,13 @@ class Announcer:
 
     def tick(self, now: float, write: Callable[[Callable[[], object]], bool]) -> None:
         """`write` makes a change to the store, and says whether it could."""
-        if now < self._due or self._undelivered or not (self._config.enabled or self._ledger or self._unsaved):
+        if now < self._due or self._undelivered or not (self._config.enabled or self._announced or self._unsaved):
             return
         self._due = now + 1.0
         self._follow_streams()
         if self._unsaved and not write(self._save):
             return
-        if gone := self._ledger.keys() - self._entries.keys():  # first, since a new prefix reuses the ids
+        if gone := self._announced.keys() - self._entries.keys():  # first, since a new prefix reuses the ids
             for topic in islice(gone, PACE):
                 self._withdraw(topic)
         else:
@@ -101,23 +101,23 @@ class Announcer:
                 name, unit = stream.channels[output], sensors[output].unit
                 device = Device(name, unit, options, self._prefix, self._config.prefix, self._takes_commands)
                 self._entries[device.config_topic] = _Entry(device, stream)
-                _, keys = self._ledger.setdefault(device.config_topic, (device.state_topic, set()))
+                _, keys = self._announced.setdefault(device.config_topic, (device.state_topic, set()))
                 self._unsaved |= not device.keys <= keys
                 keys |= device.keys
 
     def _save(self) -> None:
-        set_meta(self._db, "home_assistant", self._ledger)
+        set_meta(self._db, "home_assistant", self._announced)
         self._unsaved = False
 
     def _withdraw(self, topic: str) -> None:
-        state_topic, _ = self._ledger.pop(topic)
+        state_topic, _ = self._announced.pop(topic)
         self._outbox.put(topic, b"", retain=True)
         self._outbox.put(state_topic, b"", retain=True)
         self._unsaved = True
 
     def _announce(self, entry: _Entry) -> None:
         device = entry.device
-        _, keys = self._ledger[device.config_topic]
+        _, keys = self._announced[device.config_topic]
         if dropped := keys - device.keys:
             self._outbox.put(device.config_topic, json.encode(device.config(self._presence, dropped)), retain=True)
             keys -= dropped

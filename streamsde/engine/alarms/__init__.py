@@ -29,6 +29,6 @@ For the streams of one wildcard, every few minutes and for each output by itself
 | `excursions` | How long routine excursions last, which sets the default delay. |
 | `rises`, `routine_rises` | Steady rises toward a limit, which are warned of unless a routine one excuses them. |
 | `unusual` | The notice, from `sudden`, `days` (slow changes), `joint` and `fellows`. |
-| `sudden` | New levels (`novelty`, `landmarks`) and shifts of the mean (`shift`). |
+| `sudden` | New levels (`novelty`, `known_values`) and shifts of the mean (`shift`). |
 | `usual`, `means` | The usual range and noise; the latest readings at every time scale. |
 """

@@ -37,7 +37,7 @@ class Reception:
         self.problem, self.is_live = problem, is_live
 
 
-class Lookout:
+class Watchdog:
     """Times are by the daemon's clock."""
 
     def __init__(self, stream: RunningStream, reception: Reception, now: float) -> None:

@@ -12,7 +12,7 @@ from streamsde.store.history.events import Action
 _NOTHING = Standing()
 
 
-class Ledger:
+class AlarmTable:
     """An alarm stands if the engine says so, or if the daemon has raised it provisionally."""
 
     def __init__(self, name: str, stored: StoredAlarms) -> None:
