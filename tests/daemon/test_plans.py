@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import msgspec
 import numpy as np
 import pytest
 from support.bench import T0, Bench
@@ -35,6 +36,12 @@ def send(bench, celsius, heater):
     bench.send("lab/block", {"t": bench.now + INTERVAL, "celsius": celsius, "heater": heater}, INTERVAL)
 
 
+def in_python():
+    forecaster = Forecaster("auto", name="block", horizons=["1m", "10m"], thresholds={"cool": {"below": 30}})
+    forecaster.update_many(T0 + INTERVAL * np.arange(1, len(READINGS) + 1), READINGS, {"heater": POWER})
+    return forecaster
+
+
 @pytest.fixture
 async def bench(tmp_path):
     bench = Bench(tmp_path).start(CONFIG)
@@ -46,8 +53,7 @@ async def bench(tmp_path):
 
 
 async def test_a_question_is_answered_and_changes_nothing(bench):
-    runner = bench.daemon.registry.streams["block"].runner
-    before, truth = repr(runner.dump()), future(np.zeros(60))
+    truth = future(np.zeros(60))
     answer = await bench.board.ask(Question("block", 120, {"heater": 0}, points=2))
     assert answer.time == [NOW, NOW + 60, NOW + 120]
     assert answer.mean == pytest.approx(truth[[0, 6, 12]], abs=0.5)
@@ -59,7 +65,12 @@ async def test_a_question_is_answered_and_changes_nothing(bench):
         assert [held.mean[place], held.lo[place], held.hi[place]] == pytest.approx(
             [published["mean"], published["lo"], published["hi"]]
         )
-    assert repr(runner.dump()) == before
+
+    unasked = in_python()
+    for step, celsius in enumerate(truth[1:].tolist(), 1):
+        send(bench, celsius, 0.0)
+        expected = unasked.update(NOW + INTERVAL * step, celsius, {"heater": 0.0})
+    assert (await bench.predictions("block"))[-1] == json.loads(msgspec.json.encode(expected))
 
 
 async def test_readings_that_come_during_questions_are_all_learned(bench):
@@ -106,8 +117,7 @@ async def test_predictions_follow_a_plan_across_a_crash_as_in_python(bench):
     latest = (await bench.predictions("block"))[-1]
     assert [each["mean"] for each in latest["forecast"]] == pytest.approx(truth[[9, 63]], abs=0.6)
 
-    forecaster = Forecaster(horizons=["1m", "10m"], thresholds={"cool": {"below": 30}})
-    forecaster.update_many(T0 + INTERVAL * np.arange(1, len(READINGS) + 1), READINGS, {"heater": POWER})
+    forecaster = in_python()
     forecaster.plan("heater", [NOW + 120], [0])
     for step in (1, 2, 3):
         prediction = forecaster.update(NOW + INTERVAL * step, truth[step])
