@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from streamsde.engine.plans import Outlook
 from streamsde.errors import StreamsdeError, UsageError
 from streamsde.estimators.contract import Z_95
-from streamsde.predictions import Predictions
+from streamsde.forecaster.predictions import Predictions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,4 +1,4 @@
-"""The Python interface: the daemon's engine, without the daemon."""
+"""One stream, driven from Python."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamsde.arguments import as_column, as_number, as_seconds, indexed, listed, named, plain
 from streamsde.arrays import Matrix, Vector
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.channel import Channel
@@ -26,7 +25,8 @@ from streamsde.engine.stream import Stream
 from streamsde.errors import UsageError
 from streamsde.estimators.contract import Model
 from streamsde.estimators.registry import model_from_table
-from streamsde.predictions import Predictions, Scores
+from streamsde.forecaster.arguments import as_column, as_number, as_seconds, indexed, listed, named, plain
+from streamsde.forecaster.predictions import Predictions, Scores
 from streamsde.record import Record
 from streamsde.settings import from_table, suggest
 from streamsde.store.model_file import load_model, save_model
