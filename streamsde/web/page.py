@@ -15,7 +15,10 @@ SHARED = (
 )
 REPORT = ("report.css", "record.js", "report.js")
 
-DASHBOARD = ("record.js", "overview.js", "dashboard.js")
+DASHBOARD = (
+    *("dashboard.css", "asking.js", "span.js", "facts.js", "alarms.js", "history-plots.js", "what-if.js"),
+    *("sparkline.js", "overview.js", "stream.js", "compare.js", "events.js", "dashboard.js"),
+)
 
 to_json = msgspec.json.Encoder(enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)).encode
 
@@ -28,11 +31,12 @@ def report(title: str, data: dict[str, Any]) -> str:
     return _page(title, "report.html", (*SHARED, *REPORT), data)
 
 
-def sign_in() -> str:
-    return _page("streamsde", "sign-in.html", ("style.css",))
+def sign_in(refused: bool) -> str:
+    complaint = "That is not the token." if refused else ""
+    return _page("streamsde", "sign-in.html", ("style.css", "dashboard.css"), complaint=complaint)
 
 
-def _page(title: str, body: str, parts: tuple[str, ...], data: Any = None) -> str:
+def _page(title: str, body: str, parts: tuple[str, ...], data: Any = None, **words: str) -> str:
     script, style = ("\n".join(_read(part) for part in parts if part.endswith(kind)) for kind in (".js", ".css"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _read("page.html").format(
@@ -40,7 +44,7 @@ def _page(title: str, body: str, parts: tuple[str, ...], data: Any = None) -> st
         digest=digest,
         icon=quote(_read("icon.svg")),
         style=style,
-        body=_read(body).format(icon=_read("icon.svg")),
+        body=_read(body).format(icon=_read("icon.svg"), **words),
         data=to_json(data).decode().replace("<", "\\u003c"),  # no name can close the script element
         script=script,
     )

@@ -1,4 +1,4 @@
-"""The board as plain data, which the pages draw."""
+"""The board as plain data, which the pages draw. The engine decides every alarm; this only orders them."""
 
 import math
 import re
@@ -6,78 +6,102 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
+from streamsde.store.alarms import Alarm
+from streamsde.web.board import Board, Panel
 
-from streamsde.arrays import Matrix
-from streamsde.web.board import COLUMNS, HORIZONS_KEPT, OUTLIER, TIME, VALUE, Board, Panel
-
-STATES = ("alarm", "fault", "stale", "degraded", "warming", "ok")  # the most pressing first
-SPARK_POINTS = 80
-
-
-def state(panel: Panel) -> str:
-    """A stream's health, or `alarm` while a working sensor is past a threshold or, once warm, likely to pass one."""
-    health = panel.health
-    if panel.latest and health not in ("fault", "stale"):
-        for crossing in panel.latest.thresholds.values():
-            if crossing.eta == 0 or (crossing.probability >= 0.5 and health != "warming"):
-                return "alarm"
-    return health
+STATES = ("alarm", "warning", "fault", "stale", "notice", "degraded", "warming", "ok")  # the most pressing first
+MOST_CALLS = 50  # listed above the overview
+MOST_ALIKE = 40  # offered for comparison
 
 
-def urgency(name: str, state: str) -> tuple[int, str]:
-    """A key that sorts the most pressing streams first."""
-    return STATES.index(state), natural_order(name)
+def states(panel: Panel) -> list[str]:
+    """Those of a stream's alarms and its health, the most pressing first. A sensor's own alarm shows as its health."""
+    silent = "fault" if panel.health == "fault" else "stale"
+    found = {silent if alarm.kind == "sensor" else alarm.state for alarm in panel.standing.alarms}
+    return sorted((found | {panel.health}) - {"ok"}, key=STATES.index) or ["ok"]
+
+
+def calls(panel: Panel) -> list[Alarm]:
+    """The alarms that need a person: those that page, until someone acknowledges or silences them."""
+    return [each for each in panel.standing.alarms if not (each.state == "notice" or each.acknowledged or each.silenced)]
+
+
+def urgency(panel: Panel) -> tuple[bool, int, float, str]:
+    """A key that sorts first what needs a person, then by state, and then by the time left until a limit."""
+    foreseen = panel.latest.thresholds if panel.latest else {}
+    warned = [foreseen[each.name] for each in panel.standing.alarms if each.state == "warning" and each.name in foreseen]
+    due = min((panel.latest.time + each.eta for each in warned if panel.latest and each.eta is not None), default=math.inf)
+    state = states(panel)[0]
+    return not calls(panel), STATES.index(state), due if state == "warning" else 0.0, natural_order(panel.name)
+
+
+def daemon_view(board: Board) -> dict[str, Any]:
+    calling = sum(bool(calls(panel)) for panel in board.panels.values() if panel.standing.alarms)
+    return {"connected": board.connected, "problem": board.problem, "notices": board.notices, "calling": calling}
 
 
 def overview(board: Board, find: str, only: str, first: int, limit: int) -> dict[str, Any]:
-    """A stretch of the streams, by urgency, whose name holds `find`; of one state, if `only` names it."""
-    states = {name: state(panel) for name, panel in board.panels.items()}
-    find = find.casefold()
-    names = [name for name in states if find in name.casefold() and only in ("", states[name])]
-    names.sort(key=lambda name: urgency(name, states[name]))
+    """The streams that need a person, and a stretch of those that match `find` and are in the state `only`, if any."""
+    all_states = {name: states(panel) for name, panel in board.panels.items()}
+    matching = [panel for name, panel in board.panels.items() if only in ("", *all_states[name]) and matches(panel, find)]
+    calling = sorted(filter(calls, board.panels.values()), key=urgency)
     return {
-        "states": dict.fromkeys(STATES, 0) | Counter(states.values()),
-        "matching": len(names),
+        "total": len(board.panels),
+        "states": dict.fromkeys(STATES, 0) | Counter(state for each in all_states.values() for state in each),
+        "calling": len(calling),
+        "calls": [_card(panel) for panel in calling[:MOST_CALLS]],
+        "matching": len(matching),
         "first": first,
-        "streams": [_card(board.panels[name]) for name in names[first : first + limit]],
+        "streams": [_card(panel) for panel in sorted(matching, key=urgency)[first : first + limit]],
     }
 
 
-def stream_view(panel: Panel, since: float = -math.inf) -> dict[str, Any]:
-    """All that is known of a stream, with its history from the time `since` on."""
-    rows = panel.history()
-    columns = rows[rows[:, TIME] >= since].T.tolist()
-    return _summary(panel) | {"status": panel.status, "history": dict(zip(COLUMNS, columns, strict=True))}
+def matches(panel: Panel, find: str) -> bool:
+    """Whether each word begins a word of the name or the topic, or else all of it is a part of one of them."""
+    if not (find := find.strip().casefold()):
+        return True
+    text = f"{panel.name} {panel.topic}".casefold()
+    wanted, own = _words(find), _words(text)
+    return find in text or bool(wanted and all(any(word.startswith(each) for word in own) for each in wanted))
 
 
-def _summary(panel: Panel) -> dict[str, Any]:
+def alike(board: Board, panel: Panel) -> list[str]:
+    """The other sensors in the same unit, those with the most words in common first."""
+    own = set(_words(f"{panel.name} {panel.topic}".casefold()))
+
+    def distance(other: Panel) -> tuple[int, str]:
+        shared = own.intersection(_words(f"{other.name} {other.topic}".casefold()))
+        return -sum(not word.isdigit() for word in shared), natural_order(other.name)
+
+    others = (other for other in board.panels.values() if other.unit == panel.unit and other is not panel)
+    return [other.name for other in sorted(others, key=distance)[:MOST_ALIKE]]
+
+
+def stream_view(panel: Panel) -> dict[str, Any]:
+    """All that is known of a stream now."""
     return {
         "name": panel.name,
-        "state": state(panel),
+        "topic": panel.topic,
+        "states": states(panel),
+        "health": panel.health,
         "unit": panel.unit,
         "thresholds": panel.thresholds,
+        "alarms": panel.standing.alarms,
+        "silence": panel.standing.silence,
         "latest": panel.latest,
+        "status": panel.status,
     }
 
 
 def _card(panel: Panel) -> dict[str, Any]:
-    brief = {key: getattr(panel.status, key, None) for key in ("status", "reason", "time", "value")}
-    return _summary(panel) | {"status": brief, "spark": spark(panel, SPARK_POINTS).T.tolist()}
+    brief = {key: getattr(panel.status, key, None) for key in ("reason", "time", "value", "interval", "rmse", "level")}
+    return stream_view(panel) | {"status": brief}
 
 
-def spark(panel: Panel, points: int) -> Matrix:
-    """The times and values of about `points` trusted readings, over a few horizons if they reach back so far."""
-    rows = panel.history()
-    rows = rows[rows[:, OUTLIER] == 0, : VALUE + 1]
-    if len(rows) <= points or not (panel.latest and panel.latest.forecast):
-        return rows[-points:]
-    span = HORIZONS_KEPT * panel.latest.forecast[-1].horizon
-    recent = rows[rows[:, TIME] > rows[-1, TIME] - span]
-    if len(recent) <= points:
-        return rows[-points:]
-    slots = recent[:, TIME] // (span / points)  # fixed in time, so that the line does not shimmer as it moves
-    return np.compress(np.append(slots[1:] > slots[:-1], True), recent, axis=0)
+@lru_cache(maxsize=16384)
+def _words(text: str) -> tuple[str, ...]:
+    """Runs of letters, and numbers without their leading zeros."""
+    return tuple(word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text))
 
 
 @lru_cache(maxsize=16384)

@@ -1,74 +1,51 @@
-// The live page. It asks for what it shows, one request at a time, so a slow or hidden page only asks less often.
+// The frame of the live pages: which page the address names, and how the daemon itself is.
 
-const PAUSE_MS = 500;
-const TIMEOUT_MS = 10_000;
+const PAGES = { stream: StreamPage, compare: ComparePage, events: EventsPage };
 
 const main = $("main");
-const overview = new Overview(refresh);
-let streamName, streamView, timer, request;
-let overviewScroll = 0;
+const daemonPoll = new Poll(fetchDaemon, () => 1, 3);
+let page, daemon;
+let overview; // kept, so that going back finds it as it was left
 
 function navigate() {
-  streamName = new URLSearchParams(location.hash.slice(1)).get("stream");
-  streamView?.destroy();
-  streamView = null;
-  if (overview.list.isConnected) overviewScroll = scrollY;
-  main.replaceChildren(...(streamName === null ? overview.parts : []));
-  scrollTo(0, streamName === null ? overviewScroll : 0);
-  $("#back").hidden = streamName === null;
-  document.title = streamName === null ? "streamsde" : `${streamName} · streamsde`;
+  for (const poll of page?.polls ?? []) poll.stop();
+  page?.destroy?.();
+  if (page instanceof OverviewPage) overview = { answer: page.answer, lines: page.lines, scroll: scrollY, hash: page.hash };
+  const name = Object.keys(PAGES).find((name) => address().has(name));
+  page = name ? new PAGES[name]() : new OverviewPage();
+  const resumed = !name && overview?.hash === page.hash ? overview : {};
+  main.replaceChildren(...Object.assign(page, resumed).parts);
+  page.draw();
+  scrollTo(0, resumed.scroll ?? 0);
+  const tab = (href, text, current) => h("a", { href, "aria-current": current ? "page" : "false" }, text);
+  show($("#pages"), tab("#", "All streams", !name), tab("#events", "Events", name === "events"));
   refresh();
 }
 
-async function refresh() {
-  clearTimeout(timer);
-  const mine = (request = {});
-  const started = performance.now();
-  const since = known(streamView?.since) ? { since: streamView.since } : {};
-  const [path, query] =
-    streamName === null ? ["overview", overview.query()] : ["stream", { name: streamName, ...since }];
-  const answer = await ask(`api/${path}?${new URLSearchParams(query)}`);
-  if (mine !== request) return;
-  // The more an answer took to make, the longer the daemon is left alone.
-  const pause = answer ? Math.min(5000, Math.max(PAUSE_MS, 20 * (performance.now() - started))) : 2 * PAUSE_MS;
-  if (!document.hidden) timer = setTimeout(refresh, pause);
-  showLink(answer);
-  if (answer) streamName === null ? overview.update(answer) : showStream(answer);
+function refresh() {
+  for (const poll of [daemonPoll, ...page.polls]) poll.refresh();
 }
 
-async function ask(url) {
-  try {
-    const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-    if (response.status === 401) location.reload();
-    return response.ok ? await response.json() : null;
-  } catch {
-    return null;
-  }
-}
-
-function showLink(answer) {
-  const [state, name, problem] = !answer
+async function fetchDaemon() {
+  daemon = (await ask("daemon")).answer;
+  const ahead = daemon?.now - Date.now() / 1000;
+  if (ahead > daemonAhead || ahead < daemonAhead - 5) daemonAhead = ahead; // a slow answer only makes it seem smaller
+  const noBroker = "The daemon is not connected to its broker, so no readings arrive.";
+  const [state, name, problem] = !daemon
     ? ["fault", "Offline", "The daemon does not answer. What you see is old; the page will catch up when it is back."]
-    : answer.connected
-      ? [answer.problem ? "degraded" : "ok", "Live", answer.problem]
-      : [
-          "degraded",
-          "No broker",
-          answer.problem ?? "The daemon is not connected to its broker, so no readings arrive.",
-        ];
+    : daemon.connected
+      ? [daemon.problem ? "degraded" : "ok", "Live", daemon.problem]
+      : ["degraded", "No broker", daemon.problem ?? noBroker];
   show($("#link"), h("span.pill", { "data-state": state }, name));
   show($("#problem"), problem && h("p", { "data-state": state }, problem));
-  main.classList.toggle("old", !answer);
-}
-
-function showStream({ stream, now }) {
-  if (stream) return (streamView ??= new StreamView(main, { live: true })).update(stream, now);
-  streamView?.destroy();
-  streamView = null;
-  main.replaceChildren(h("p.end", `The daemon has no stream named “${streamName}”.`));
+  show($("#notices"), daemon?.notices.map((notice) => h("p.note", notice)));
+  main.classList.toggle("old", !daemon);
+  document.title = (daemon?.calling ? `(${daemon.calling}) ` : "") + [page.title, "streamsde"].filter(Boolean).join(" · ");
 }
 
 history.scrollRestoration = "manual";
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setInterval(() => document.hidden || page.draw(), 1000); // ages and countdowns run on, whatever the daemon does
+handleActs(refresh);
 navigate();

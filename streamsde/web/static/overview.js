@@ -1,75 +1,66 @@
-// All streams, the most pressing first. The daemon sorts and filters, and sends only the rows around the screen.
+// What needs a person, and then all streams. The daemon sorts and filters, and sends only the rows around the screen.
 
 const MARGIN = 16; // rows fetched beyond each edge of the screen
 const MOST_LARGE_CARDS = 4;
 const MOST_CARDS = 12; // more streams than this are listed as rows
+const FEW_CALLS = 4; // shown until the rest are asked for
+const SPARKS_AT_ONCE = 16;
 
-function sparkline(stream) {
-  const [times, values] = stream.spark;
-  const { latest } = stream;
-  if (times.length < 2 || !latest) return h("svg.spark");
-  const ahead = isSilent(stream) ? [] : latest.forecast.filter((f) => [f.mean, f.lo, f.hi].every(known));
-  const fan = [{ time: latest.time, mean: latest.estimate, lo: latest.estimate, hi: latest.estimate }, ...ahead];
-  const [lo, hi] = fairRange(
-    [...values, ...ahead.map((f) => f.mean)],
-    ahead.flatMap((f) => [f.lo, f.hi]),
-    0.5,
-  );
-  const [start, end] = [times[0], Math.max(fan.at(-1).time, times.at(-1))];
-  const y = (value) => Math.min(200, Math.max(-100, (100 * (hi - value)) / (hi - lo))).toFixed(1);
-  const point = (time, value) => `${((100 * (time - start)) / (end - start || 1)).toFixed(1)} ${y(value)}`;
-  const along = (key) => fan.map((f) => point(f.time, f[key]));
-  const path = (name, points) => h(`path.${name}`, { d: `M${points.join("L")}` });
-  return h(
-    "svg.spark",
-    { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true },
-    crossings(stream).map(({ limit }) => path("limit", [point(start, limit), point(end, limit)])),
-    ahead.length > 0 &&
-      known(latest.estimate) && [path("fan", [...along("lo"), ...along("hi").reverse()]), path("mean", along("mean"))],
-    path(
-      "reading",
-      times.map((time, i) => point(time, values[i])),
-    ),
-  );
-}
-
-function streamCard(stream, now) {
-  const { name, state, unit, status } = stream;
-  const last = stream.latest ?? status;
-  const far = farthest(stream);
-  const write = (value) => number(value, precisionOf(stream));
+/** What a person should know first of a stream. */
+function summary(stream) {
+  const far = prediction(stream)?.forecast.at(-1);
   const forecast =
     known(far?.lo) &&
-    `In ${duration(far.horizon)}: ${withUnit(write(far.mean), unit)} (${write(far.lo)} to ${write(far.hi)})`;
-  const note = concern(stream) || forecast || "no reading yet";
+    `At ${clockTime(far.time)}: ${withUnit(amount(stream, far.mean), stream.unit)} (${range(stream, far.lo, far.hi)})`;
+  const alarms = stream.alarms.map((alarm) => (alarm.acknowledged ? "Acknowledged: " : "") + alarmHeadline(stream, alarm));
+  const told = stream.alarms.some(({ kind }) => kind === "sensor");
+  return [silenceNote(stream), ...alarms, !told && reason(stream)].filter(Boolean).join("; ") || forecast;
+}
+
+function streamCard(stream, names, line) {
+  const { name, states, unit } = stream;
+  const last = lastReading(stream);
+  const note = summary(stream) || "";
   return h(
-    "a.stream",
-    { href: `#${new URLSearchParams({ stream: name })}`, "data-state": state },
-    h("h2", { title: name }, name),
-    pill(state),
-    h("p.figure", write(last.value), unit && h("small", unit)),
-    sparkline(stream),
+    isMute(stream) ? "a.stream.mute" : "a.stream",
+    { href: link({ stream: name }), "data-state": states[0] },
+    h("h2.name", { title: name }, distinctName(name, names)),
+    pill(states[0]),
+    h("p.figure", amount(stream, last.value), unit && h("small", unit), last.outlier && h("small.flag", "outlier")),
+    sparkline(stream, line),
     h("p.note", { title: note }, note),
-    h("p.age", known(last.time) && ago(now - last.time)),
+    h("p.age", known(last.time) && ago(last.time)),
   );
 }
 
-class Overview {
-  only = "";
+class OverviewPage {
+  title = "";
+  lines = new Map(); // by stream: its sparkline's data, and when that was fetched
+  polls = [new Poll(() => this.fetch(), () => 0.5, 5), new Poll(() => this.fetchLines(), () => 1)];
 
-  constructor(refresh) {
+  constructor() {
+    this.only = address().get("only") ?? "";
     this.summary = h("div.heading");
+    this.calls = h("section.alarms", { "aria-label": "Needs a person" });
     this.filters = h("div.filters");
-    this.search = h("input", { type: "search", placeholder: "Find a stream", "aria-label": "Find a stream" });
+    this.search = h("input", { type: "search", placeholder: "Find a stream or topic", "aria-label": "Find a stream" });
+    this.search.value = address().get("find") ?? "";
     this.list = h("div.streams");
     this.end = h("p.end");
-    this.parts = [this.summary, h("div.toolbar", this.filters, this.search), this.list, this.end];
-    this.search.oninput = refresh;
+    this.parts = [this.summary, this.calls, h("div.toolbar", this.filters, this.search), this.list, this.end];
+    this.search.oninput = () => this.filter();
     this.filters.onclick = ({ target }) => {
       this.only = target.closest("button")?.value ?? this.only;
-      refresh();
+      this.filter();
     };
-    addEventListener("scroll", () => this.list.isConnected && this.first() !== this.asked && refresh());
+    this.calls.onclick = ({ target }) => target.matches(".more") && ((this.allCalls = true), this.draw());
+    window.onscroll = () => this.list.isConnected && this.first() !== this.asked && this.polls[0].refresh();
+  }
+
+  filter() {
+    const fields = Object.entries({ find: this.search.value, only: this.only }).filter(([, value]) => value);
+    rewriteAddress(() => true, fields);
+    this.polls[0].refresh();
   }
 
   rowHeight() {
@@ -82,18 +73,47 @@ class Overview {
     return Math.max(0, Math.round(above / MARGIN) - 1) * MARGIN;
   }
 
-  query() {
+  async fetch() {
     const limit = Math.ceil(innerHeight / this.rowHeight()) + 2 * MARGIN;
-    return { find: this.search.value, only: this.only, first: (this.asked = this.first()), limit };
+    const query = { find: this.search.value, only: this.only, first: (this.asked = this.first()), limit };
+    this.answer = (await ask("overview", query)).answer ?? this.answer;
+    this.draw();
+    if (this.dueLines().some(({ name }) => !this.lines.has(name))) this.polls[1].refresh();
   }
 
-  update({ states, matching, first, streams, now }) {
-    const total = Object.values(states).reduce((sum, n) => sum + n);
-    const troubled = total - states.ok - states.warming;
-    const verdict = troubled
-      ? `${count(troubled)} need${troubled > 1 ? "" : "s"} attention`
-      : "Nothing needs attention";
-    show(this.summary, h("h1", `${count(total)} stream${total === 1 ? "" : "s"}`), h("p", total > 0 && verdict));
+  /** The streams whose sparklines lack a point or more, the longest overdue first. */
+  dueLines() {
+    const fetched = ({ name }) => this.lines.get(name)?.fetched ?? 0;
+    const isDue = (stream) => {
+      const { width = 0, last = 0 } = this.lines.get(stream.name) ?? {};
+      return lastReading(stream).time > last + width;
+    };
+    return (this.answer?.streams ?? []).filter(isDue).sort((a, b) => fetched(a) - fetched(b));
+  }
+
+  async fetchLines() {
+    const due = this.dueLines().slice(0, SPARKS_AT_ONCE);
+    const fields = (stream, [since, until] = sparkSpan(stream)) => Object.entries({ name: stream.name, since, until });
+    const { answer } = due.length ? await ask("sparks", due.map((stream) => fields(stream)).flat()) : {};
+    for (const [name, line] of Object.entries(answer ?? {})) this.lines.set(name, { ...line, fetched: now() });
+    if (answer) this.draw();
+  }
+
+  draw() {
+    if (!this.answer) return;
+    const { total, states, calling, calls, matching, first, streams } = this.answer;
+    const several = (n, one, many) => `${count(n)} ${n === 1 ? one : many}`;
+    const verdict = calling ? `${several(calling, "stream needs", "streams need")} a person` : "Nothing needs a person";
+    show(this.summary, h("h1", total ? verdict : "No streams yet"), h("p", total > 0 && several(total, "stream", "streams")));
+
+    const shown = this.allCalls ? calls : calls.slice(0, FEW_CALLS);
+    const title = ({ name }) => h("a", { href: link({ stream: name }) }, name);
+    show(
+      this.calls,
+      shown.map((stream) => stream.alarms.filter(needsPerson).map((alarm) => alarmRow(stream, alarm, title(stream)))),
+      calls.length > shown.length && h("button.more", `Show ${count(calls.length - shown.length)} more`),
+    );
+
     const filter = (value, name, n) =>
       h("button", { value, "data-state": value, "aria-pressed": value === this.only }, name, h("b", count(n)));
     const offered = Object.entries(states).filter(([state, n]) => n || state === this.only);
@@ -104,11 +124,11 @@ class Overview {
     );
     this.list.className = `streams ${total > MOST_CARDS ? "rows" : total <= MOST_LARGE_CARDS ? "large" : ""}`;
     this.list.style.cssText = `--first: ${first}; --matching: ${matching}`;
+    const names = streams.map(({ name }) => name);
     show(
       this.list,
-      streams.map((stream) => streamCard(stream, now)),
+      streams.map((stream) => streamCard(stream, names, this.lines.get(stream.name))),
     );
-    const empty = total ? "No stream matches." : "No streams yet. They appear here as soon as the daemon has any.";
-    show(this.end, !matching && empty);
+    show(this.end, !matching && (total ? "No stream matches." : "They appear here as soon as the daemon has any."));
   }
 }

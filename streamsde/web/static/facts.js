@@ -1,0 +1,85 @@
+// What the daemon says of a stream, in words. Times are in the browser's zone.
+
+const STATE_NAMES = {
+  alarm: "Alarm",
+  warning: "Warning",
+  fault: "Fault",
+  stale: "Stale",
+  notice: "Unusual",
+  degraded: "Degraded",
+  warming: "Learning",
+  ok: "OK",
+  clear: "Over",
+};
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const LOCAL = { dated: true };
+
+const timeFormat = (locale, options) => {
+  const format = new Intl.DateTimeFormat(locale, options);
+  return (time) => format.format(1000 * time);
+};
+const MINUTES = { hour: "2-digit", minute: "2-digit" };
+const fullTime = timeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
+const toSecond = timeFormat("en-GB", { ...MINUTES, second: "2-digit" });
+const toMinute = timeFormat("en-GB", MINUTES);
+const toDay = timeFormat("en-GB", { weekday: "short", day: "numeric", month: "short" });
+
+/** A clock time, with its day unless that is today, and its seconds if it is near. */
+function clockTime(time) {
+  if (Math.abs(time - now()) > YEAR / 2) return fullTime(Math.min(time, LATEST_TIME)).slice(0, 10);
+  const written = (Math.abs(time - now()) < 120 ? toSecond : toMinute)(time);
+  return toDay(time) === toDay(now()) ? written : `${toDay(time)} ${written}`;
+}
+
+const ago = (time) => (now() - time < 2 ? "just now" : `${duration(Math.round(now() - time))} ago`);
+const countdown = (time) => (time - now() < 1 ? "due now" : `in ${duration(Math.round(time - now()))}`);
+
+const pill = (state) => h("span.pill", { "data-state": state }, STATE_NAMES[state]);
+const isMute = ({ states }) => states.includes("stale") || states.includes("fault");
+
+/** The last prediction, unless the sensor has failed since. */
+const prediction = (stream) => (isMute(stream) ? null : stream.latest);
+
+/** After a restart or an import, only the status may know it. */
+const lastReading = ({ latest, status }) => (latest && !(status?.time > latest.time) ? latest : (status ?? {}));
+
+const amount = ({ latest, status }, value) => number(value, latest?.expected_sd || status?.rmse || 0);
+const range = (stream, lo, hi) => `${amount(stream, lo)} to ${amount(stream, hi)}`;
+
+/** The reason of a stream's status. That of a well stream matters only for the remarks after its first part. */
+function reason({ health, status }) {
+  return (health === "ok" ? status?.reason?.split("; ").slice(1).join("; ") : status?.reason) ?? "";
+}
+
+function limits({ thresholds, unit }) {
+  return Object.entries(thresholds).map(([name, { above, below }]) => ({
+    name,
+    limit: above ?? below,
+    rule: withUnit(`${above === null ? "below" : "above"} ${plain(above ?? below)}`, unit),
+  }));
+}
+
+/** When a limit is foreseen to be passed: a countdown, and the clock time with its range. Null if it is not foreseen. */
+function passing(forecast, name) {
+  const { eta, eta_lo, eta_hi } = new Map(Object.entries(forecast?.thresholds ?? {})).get(name) ?? {};
+  if (!known(eta)) return null;
+  if (eta === 0) return { past: true, left: "now", when: "the limit is passed" };
+  const at = (seconds) => clockTime(forecast.time + seconds);
+  const bounds = known(eta_hi) ? `${at(eta_lo)} to ${at(eta_hi)}` : `not before ${at(eta_lo)}, and perhaps never`;
+  return { left: countdown(forecast.time + eta), when: `at ${at(eta)}${known(eta_lo) ? ` (${bounds})` : ""}` };
+}
+
+const LONG_NAME = 24;
+
+/** A long name, of which the ends that it shares with its like among `names` give way first when room is short. */
+function distinctName(name, names) {
+  const parts = (text) => text.split(/(?<=[^\p{L}\p{N}-])/u);
+  const own = parts(name);
+  const others = name.length < LONG_NAME ? [] : names.map(parts).filter((other) => other[0] === own[0]);
+  const differs = (at) => others.some((other) => other.at(at) !== own.at(at));
+  const start = own.findIndex((_, at) => differs(at));
+  const end = 1 + own.findLastIndex((_, at) => differs(at - own.length));
+  if (start < 0 || end <= start) return h("span", name);
+  const shared = (words) => words.length > 0 && h("span.shared", words.join(""));
+  return [shared(own.slice(0, start)), h("span", own.slice(start, end).join("")), shared(own.slice(end))];
+}

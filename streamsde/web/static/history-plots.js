@@ -1,0 +1,205 @@
+// Plots of the stored history. A `line` is the daemon's answer for one sensor and span.
+
+const OUTLIER_REACH = 10; // an outlier further off than this many times the readings' range is pinned to the edge
+const DOTS = { size: 4, width: 0, space: 9 };
+
+/** A line's times and some of its columns, with a blank in each gap so that nothing is drawn across it. */
+function withBlanks({ time, gaps }, ...columns) {
+  const blanks = gaps.map(([start, end]) => (start + end) / 2);
+  const table = [[], ...columns.map(() => [])];
+  time.forEach((at, row) => {
+    while (blanks[0] < at) table.forEach((out, column) => out.push(column ? null : blanks.shift()));
+    table.forEach((out, column) => out.push(column ? columns[column - 1][row] : at));
+  });
+  return table;
+}
+
+function joinTables(tables) {
+  return uPlot.join(
+    tables,
+    tables.map((table) => table.map(() => WIDEN_GAPS)),
+  );
+}
+
+function inView({ data }, [from, to], ...columns) {
+  return columns.flatMap((column) => data[column].filter((_, row) => from <= data[0][row] && data[0][row] <= to));
+}
+
+/** The values that set a plot's range: all, but for outliers that would flatten the rest. */
+function valuesToFit({ time, min, max, outliers }, [from, to]) {
+  const shown = [...time.keys()].filter((row) => !(time[row + 1] < from || time[row - 1] > to));
+  const ends = (rows) => rows.flatMap((row) => [min[row], max[row]]);
+  const middle = ends(shown).sort((a, b) => a - b);
+  const quartiles = [0.25, 0.75].map((share) => middle[Math.floor(share * middle.length)]);
+  const [lo, hi] = extent([...quartiles, ...ends(shown.filter((row) => !outliers[row]))]);
+  return middle.filter((value) => hi === lo || Math.max(lo - value, value - hi) <= OUTLIER_REACH * (hi - lo));
+}
+
+/** A range for some values, with the stream's limits if they are near. */
+function rangeWithLimits(stream, main, extra) {
+  const [lo, hi] = extent(main);
+  const near = limits(stream).filter(({ limit }) => Math.max(lo - limit, limit - hi) < 3 * (hi - lo));
+  return fairRange([...main, ...near.map(({ limit }) => limit)], extra, 0.4);
+}
+
+function drawLimits(u, stream, width, height) {
+  for (const { name, limit, rule: words } of limits(stream)) {
+    const y = u.valToPos(limit, "y");
+    if (y < 0 || y > height) continue;
+    rule(u, [0, y], [width, y], "alarm", [5, 4]);
+    label(u, `${name}: ${words}`, 6, y < 16 ? y + 16 : y - 3, "alarm");
+  }
+}
+
+function drawPresent(u, width, height) {
+  const x = u.valToPos(now(), "x");
+  if (0 <= x && x <= width) rule(u, [x, 0], [x, height], "faint", []);
+}
+
+/** The time that the pointer is at, or at most a few pixels from, lies in a stretch. */
+function isUnderPointer(u, start, end) {
+  const [from, to] = [-3, 3].map((pixels) => u.posToVal(u.cursor.left + pixels, "x"));
+  return start <= to && from <= (end ?? now());
+}
+
+const tipTime = (time, [from, to]) => fullTime(time) + (to - from < 120 ? (time % 1).toFixed(3).slice(1) : "");
+
+/** Readings with their alarms and gaps, and then the forecast. `view` has `stream`, `line`, `span` and `fans()`. */
+function historyPlot(host, view) {
+  const [MIN, MAX, MEAN, LO, HI, FAN, IF_LO, IF_HI, IF] = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+  const { times } = view.span;
+  const chart = plot(host, {
+    time: LOCAL,
+    zoom: view.span.zoom,
+    yTitle: view.stream.unit,
+    series: [
+      ...[line("extremes", 1), line("extremes", 1)],
+      line("reading", 1.25, { points: { ...DOTS, fill: colour("reading") } }),
+      ...[EDGE, EDGE, line("accent", 2)],
+      ...[EDGE, EDGE, line("past", 2, { dash: [6, 4] })],
+    ],
+    bands: [
+      { series: [MAX, MIN], fill: colour("extremes") },
+      { series: [HI, LO], fill: colour("fan") },
+      { series: [IF_HI, IF_LO], fill: colour("past-band") },
+    ],
+    xRange: times,
+    yRange(u) {
+      const main = [...valuesToFit(view.line, times()), ...inView(u, times(), FAN, IF)];
+      return rangeWithLimits(view.stream, main, inView(u, times(), LO, HI, IF_LO, IF_HI));
+    },
+    tip(row) {
+      const { stream, line } = view;
+      const at = (column) => chart.data[column][row];
+      const figures = (name, mean, lo, hi) =>
+        known(at(mean)) && { name, text: amount(stream, at(mean)) + (at(lo) < at(hi) ? `  (${range(stream, at(lo), at(hi))})` : "") };
+      const outlier = line.outliers[line.time.indexOf(at(0))];
+      const gap = line.gaps.find(([start, end]) => isUnderPointer(chart, start, end));
+      const alarms = line.alarms.filter(({ start, end }) => isUnderPointer(chart, start, end));
+      const actions = line.actions.filter(({ time }) => isUnderPointer(chart, time, time));
+      return [
+        tipTime(at(0), times()),
+        figures(line.width ? "Mean" : outlier ? "Outlier" : "Reading", MEAN, MIN, MAX),
+        figures("Forecast", FAN, LO, HI),
+        figures("What if", IF, IF_LO, IF_HI),
+        gap && { name: "Gap", text: `no reading for ${line.width ? "about " : ""}${duration(gap[1] - gap[0])}` },
+        alarms.map(({ state, reason }) => ({ name: STATE_NAMES[state], text: reason })),
+        actions.map((action) => ({ name: "Person", text: actionWords(action) })),
+      ];
+    },
+    under(u) {
+      for (const [start, end] of view.line.gaps) shade(u, start, end, "gap");
+      for (const { start, end, state, kind } of view.line.alarms) {
+        const until = end ?? Math.max(now(), view.line.last);
+        if (kind === "threshold") shade(u, start, until, `${state}-tint`);
+        shade(u, start, until, kind === "sensor" ? "stale" : state, { threshold: 0, sensor: -4, unusual: -8 }[kind], 3);
+      }
+    },
+    draw(u, width, height) {
+      const { time, min, max, outliers, width: summarized, actions } = view.line;
+      const inside = (x) => 0 <= x && x <= width;
+      drawLimits(u, view.stream, width, height);
+      drawPresent(u, width, height);
+      time.forEach((at, row) => {
+        const x = u.valToPos(at, "x");
+        for (const value of outliers[row] && inside(x) ? new Set([min[row], max[row]]) : []) {
+          const y = u.valToPos(value, "y");
+          const pinned = Math.min(height, Math.max(0, y));
+          if (!summarized || pinned !== y) dot(u, x, pinned, 3, "card", "alarm");
+        }
+      });
+      for (const x of actions.map(({ time }) => u.valToPos(time, "x")).filter(inside)) dot(u, x, 1.5, 3.5, "ok", "card");
+    },
+  });
+  chart.update = () => {
+    const { line } = view;
+    const extremes = [line.min, line.max].map((column) => (line.width ? column : column.map(() => null)));
+    const fan = (forecast) => ["time", "lo", "hi", "mean"].map((name) => forecast?.[name] ?? []);
+    chart.setData(joinTables([withBlanks(line, ...extremes, line.mean), ...view.fans().map(fan)]));
+  };
+  return chart;
+}
+
+/** One input, under the readings. */
+function inputPlot(host, view, name) {
+  const chart = plot(host, {
+    time: LOCAL,
+    zoom: view.span.zoom,
+    yTitle: name,
+    series: [line("input", 1.5, { paths: uPlot.paths.stepped({ align: 1 }) })],
+    xRange: view.span.times,
+    yRange: (u) => fairRange(u.data[1], [], 0),
+    tip: (row) => [tipTime(chart.data[0][row], view.span.times()), { name, text: plain(chart.data[1][row], 5) }],
+    draw: drawPresent,
+  });
+  chart.update = () => chart.setData(withBlanks(view.line, view.line.inputs[name]));
+  return chart;
+}
+
+/** Past forecasts, each a bar at the time that it was for, over the readings. */
+function pastForecastsPlot(host, view) {
+  const { times } = view.span;
+  const nearest = (times, time) => times.reduce((a, t, b) => (Math.abs(t - time) < Math.abs(times[a] - time) ? b : a), 0);
+  const chart = plot(host, {
+    time: LOCAL,
+    zoom: view.span.zoom,
+    yTitle: view.stream.unit,
+    series: [line("reading", 1.25, { points: { ...DOTS, fill: colour("reading") } })],
+    xRange: times,
+    yRange() {
+      const { mean, lo, hi } = view.line.forecasts;
+      return fairRange(valuesToFit(view.line, times()), [...mean, ...lo, ...hi], 0.4);
+    },
+    tip() {
+      const { stream, line } = view;
+      const { time, horizon, mean, lo, hi } = line.forecasts;
+      const k = nearest(time, chart.posToVal(chart.cursor.left, "x"));
+      if (!time.length) return null;
+      const happened = nearest(line.time, time[k]);
+      const missing = line.gaps.some(([start, end]) => start < time[k] && time[k] < end) || time[k] > line.last;
+      return [
+        tipTime(time[k], times()),
+        { name: "Forecast", text: `${amount(stream, mean[k])}  (${range(stream, lo[k], hi[k])})` },
+        { name: "Made", text: `${duration(horizon[k])} earlier` },
+        { name: line.width ? "Mean" : "Reading", text: missing ? "none" : amount(stream, line.mean[happened]) },
+      ];
+    },
+    draw(u, width, height) {
+      const { time, mean, lo, hi } = view.line.forecasts;
+      const y = (value) => Math.min(height, Math.max(0, u.valToPos(value, "y")));
+      time.forEach((at, k) => {
+        const x = u.valToPos(at, "x");
+        if (x < 0 || x > width) return;
+        rule(u, [x, y(lo[k])], [x, y(hi[k])], "past", []);
+        dot(u, x, y(mean[k]), 1.5, "past", "past");
+      });
+    },
+  });
+  chart.update = () => chart.setData(withBlanks(view.line, view.line.mean));
+  return chart;
+}
+
+/** The question for a sensor's line, with about a point for each pixel. */
+function lineQuery(name, [since, until], host) {
+  return { name, since, until, points: Math.min(2000, Math.max(400, Math.round(1.3 * host.clientWidth))) };
+}
