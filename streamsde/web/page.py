@@ -11,12 +11,12 @@ import msgspec
 
 SHARED = (
     *("vendor/uplot/uPlot.min.css", "style.css", "vendor/uplot/uPlot.iife.min.js"),
-    *("dom.js", "words.js", "clock.js", "gestures.js", "plots.js", "scores.js", "learned.js"),
+    *("dom.js", "words.js", "clock.js", "gestures.js", "plots.js", "history-plots.js", "scores.js", "learned.js"),
 )
 REPORT = ("report.css", "record.js", "report.js")
 
 DASHBOARD = (
-    *("dashboard.css", "asking.js", "span.js", "facts.js", "alarms.js", "history-plots.js", "what-if.js"),
+    *("dashboard.css", "asking.js", "span.js", "facts.js", "alarms.js", "what-if.js"),
     *("sparkline.js", "overview.js", "stream.js", "compare.js", "events.js", "dashboard.js"),
 )
 

@@ -24,7 +24,7 @@ function alarmRow(stream, alarm, title) {
   const began = `Began ${ago(since ?? alarm.time)}.`;
   const seen = acknowledged && ` Acknowledged at ${clockTime(acknowledged.time)}${remark(acknowledged)}`;
   return h(
-    needsPerson(alarm) ? "div.alarm.calls" : "div.alarm",
+    needsPerson(alarm) ? "div.standing.calls" : "div.standing",
     { "data-state": alarm.state },
     pill(alarm.state),
     h("div", h("p.headline", title, alarmHeadline(stream, alarm)), h("p.note", why, began, seen)),

@@ -53,3 +53,8 @@ const link = (fields) => `#${new URLSearchParams(fields)}`.replaceAll("%3A", ":"
 function rewriteAddress(isReplaced, fields) {
   history.replaceState(null, "", link([...[...address()].filter(([name]) => !isReplaced(name)), ...fields]));
 }
+
+/** The question for a sensor's line, with about a point for each pixel. */
+function lineQuery(name, [since, until], host) {
+  return { name, since, until, points: Math.min(2000, Math.max(400, Math.round(1.3 * host.clientWidth))) };
+}

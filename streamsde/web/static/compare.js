@@ -8,9 +8,9 @@ function comparisonPlot(host, view) {
   const names = [...view.lines.keys()];
   const paint = (name) => `series-${view.names.indexOf(name)}`;
   const chart = plot(host, {
-    time: LOCAL,
+    time: view.clock,
     zoom: view.span.zoom,
-    yTitle: view.stream.unit,
+    yTitle: axisTitle(view.stream),
     series: names.flatMap((name) => [EDGE, EDGE, line(paint(name), 1.5)]),
     bands: names.map((name, k) => ({ series: [3 * k + 2, 3 * k + 1], fill: () => `${colour(paint(name))()}40` })),
     xRange: times,
@@ -21,7 +21,7 @@ function comparisonPlot(host, view) {
         const none = at > last + width || gaps.some(([start, end]) => start < at && at < end);
         return { name, text: none ? UNKNOWN : amount(view.stream, mean[time.findLastIndex((t) => t <= at)]) };
       };
-      return [tipTime(at, times()), [...view.lines].map(figure)];
+      return [tipTime(view, at), [...view.lines].map(figure)];
     },
     draw: (u, width, height) => drawLimits(u, view.stream, width, height),
   });
@@ -32,6 +32,7 @@ function comparisonPlot(host, view) {
 
 class ComparePage {
   title = "Compare";
+  clock = LOCAL;
   lines = new Map();
 
   constructor() {

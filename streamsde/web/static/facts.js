@@ -1,25 +1,18 @@
 // What the daemon says of a stream, in words. Times are in the browser's zone.
 
-const STATE_NAMES = {
-  alarm: "Alarm",
-  warning: "Warning",
-  fault: "Fault",
-  stale: "Stale",
-  notice: "Unusual",
-  degraded: "Degraded",
-  warming: "Learning",
-  ok: "OK",
-  clear: "Over",
-};
 const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
-const LOCAL = { dated: true };
+const LOCAL = {
+  dated: true,
+  present: now,
+  write: (time, decimals) => dateAndTime(time, -60 * new Date(1000 * time).getTimezoneOffset(), decimals),
+};
 
 const timeFormat = (locale, options) => {
   const format = new Intl.DateTimeFormat(locale, options);
   return (time) => format.format(1000 * time);
 };
 const MINUTES = { hour: "2-digit", minute: "2-digit" };
-const fullTime = timeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
+const fullTime = (time) => LOCAL.write(time);
 const toSecond = timeFormat("en-GB", { ...MINUTES, second: "2-digit" });
 const toMinute = timeFormat("en-GB", MINUTES);
 const toDay = timeFormat("en-GB", { weekday: "short", day: "numeric", month: "short" });
@@ -34,7 +27,6 @@ function clockTime(time) {
 const ago = (time) => (now() - time < 2 ? "just now" : `${duration(Math.round(now() - time))} ago`);
 const countdown = (time) => (time - now() < 1 ? "due now" : `in ${duration(Math.round(time - now()))}`);
 
-const pill = (state) => h("span.pill", { "data-state": state }, STATE_NAMES[state]);
 const isMute = ({ states }) => states.includes("stale") || states.includes("fault");
 
 /** The last prediction, unless the sensor has failed since. */
@@ -43,20 +35,9 @@ const prediction = (stream) => (isMute(stream) ? null : stream.latest);
 /** After a restart or an import, only the status may know it. */
 const lastReading = ({ latest, status }) => (latest && !(status?.time > latest.time) ? latest : (status ?? {}));
 
-const amount = ({ latest, status }, value) => number(value, latest?.expected_sd || status?.rmse || 0);
-const range = (stream, lo, hi) => `${amount(stream, lo)} to ${amount(stream, hi)}`;
-
 /** The reason of a stream's status. That of a well stream matters only for the remarks after its first part. */
 function reason({ health, status }) {
   return (health === "ok" ? status?.reason?.split("; ").slice(1).join("; ") : status?.reason) ?? "";
-}
-
-function limits({ thresholds, unit }) {
-  return Object.entries(thresholds).map(([name, { above, below }]) => ({
-    name,
-    limit: above ?? below,
-    rule: withUnit(`${above === null ? "below" : "above"} ${plain(above ?? below)}`, unit),
-  }));
 }
 
 /** When a limit is foreseen to be passed: a countdown, and the clock time with its range. Null if it is not foreseen. */

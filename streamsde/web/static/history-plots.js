@@ -1,4 +1,5 @@
-// Plots of the stored history. A `line` is the daemon's answer for one sensor and span.
+// Plots of a sensor's readings, for the dashboard and for reports.
+// A `view` has the `stream`, its `line` of readings, the `span` in view, a `clock`, and `fans()`, its forecasts.
 
 const OUTLIER_REACH = 10; // an outlier further off than this many times the readings' range is pinned to the edge
 const DOTS = { size: 4, width: 0, space: 9 };
@@ -51,34 +52,48 @@ function drawLimits(u, stream, width, height) {
   }
 }
 
-function drawPresent(u, width, height) {
-  const x = u.valToPos(now(), "x");
+function drawPresent(u, { clock }, width, height) {
+  const x = u.valToPos(clock.present(), "x");
   if (0 <= x && x <= width) rule(u, [x, 0], [x, height], "faint", []);
 }
 
 /** The time that the pointer is at, or at most a few pixels from, lies in a stretch. */
 function isUnderPointer(u, start, end) {
   const [from, to] = [-3, 3].map((pixels) => u.posToVal(u.cursor.left + pixels, "x"));
-  return start <= to && from <= (end ?? now());
+  return start <= to && from <= end;
 }
 
-const tipTime = (time, [from, to]) => fullTime(time) + (to - from < 120 ? (time % 1).toFixed(3).slice(1) : "");
+/** A time with its milliseconds, if readings come faster than one a second. */
+const tipTime = ({ clock, stream }, time) => clock.write(time, stream.status?.interval < 0.99 ? 3 : 0);
 
-/** Readings with their alarms and gaps, and then the forecast. `view` has `stream`, `line`, `span` and `fans()`. */
+/** What the value's axis is titled. */
+const axisTitle = ({ unit }) => unit ?? "Reading";
+
+/** A stream's last published forecasts, as a fan. */
+function publishedFan({ latest }) {
+  const { time, estimate, forecast = [] } = latest ?? {};
+  const points = forecast.length ? [{ time, mean: estimate, lo: estimate, hi: estimate }, ...forecast] : [];
+  return Object.fromEntries(["time", "mean", "lo", "hi"].map((name) => [name, points.map((point) => point[name])]));
+}
+
+/** Readings with their alarms and gaps, and then the forecast. */
 function historyPlot(host, view) {
-  const [MIN, MAX, MEAN, LO, HI, FAN, IF_LO, IF_HI, IF] = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+  const [NEXT_LO, NEXT_HI, NEXT, MIN, MAX, MEAN, LO, HI, FAN, IF_LO, IF_HI, IF] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
   const { times } = view.span;
+  const lasting = (end) => end ?? Math.max(view.clock.present(), view.line.last);
   const chart = plot(host, {
-    time: LOCAL,
+    time: view.clock,
     zoom: view.span.zoom,
-    yTitle: view.stream.unit,
+    yTitle: axisTitle(view.stream),
     series: [
+      ...[EDGE, EDGE, EDGE],
       ...[line("extremes", 1), line("extremes", 1)],
       line("reading", 1.25, { points: { ...DOTS, fill: colour("reading") } }),
       ...[EDGE, EDGE, line("accent", 2)],
       ...[EDGE, EDGE, line("past", 2, { dash: [6, 4] })],
     ],
     bands: [
+      { series: [NEXT_HI, NEXT_LO], fill: colour("band") },
       { series: [MAX, MIN], fill: colour("extremes") },
       { series: [HI, LO], fill: colour("fan") },
       { series: [IF_HI, IF_LO], fill: colour("past-band") },
@@ -86,7 +101,7 @@ function historyPlot(host, view) {
     xRange: times,
     yRange(u) {
       const main = [...valuesToFit(view.line, times()), ...inView(u, times(), FAN, IF)];
-      return rangeWithLimits(view.stream, main, inView(u, times(), LO, HI, IF_LO, IF_HI));
+      return rangeWithLimits(view.stream, main, inView(u, times(), NEXT_LO, NEXT_HI, LO, HI, IF_LO, IF_HI));
     },
     tip(row) {
       const { stream, line } = view;
@@ -95,80 +110,104 @@ function historyPlot(host, view) {
         known(at(mean)) && { name, text: amount(stream, at(mean)) + (at(lo) < at(hi) ? `  (${range(stream, at(lo), at(hi))})` : "") };
       const outlier = line.outliers[line.time.indexOf(at(0))];
       const gap = line.gaps.find(([start, end]) => isUnderPointer(chart, start, end));
-      const alarms = line.alarms.filter(({ start, end }) => isUnderPointer(chart, start, end));
+      const alarms = line.alarms.filter(({ start, end }) => isUnderPointer(chart, start, lasting(end)));
       const actions = line.actions.filter(({ time }) => isUnderPointer(chart, time, time));
       return [
-        tipTime(at(0), times()),
+        tipTime(view, at(0)),
         figures(line.width ? "Mean" : outlier ? "Outlier" : "Reading", MEAN, MIN, MAX),
+        figures("Expected", NEXT, NEXT_LO, NEXT_HI),
         figures("Forecast", FAN, LO, HI),
         figures("What if", IF, IF_LO, IF_HI),
         gap && { name: "Gap", text: `no reading for ${line.width ? "about " : ""}${duration(gap[1] - gap[0])}` },
         alarms.map(({ state, reason }) => ({ name: STATE_NAMES[state], text: reason })),
-        actions.map((action) => ({ name: "Person", text: actionWords(action) })),
+        actions.map(({ words }) => ({ name: "Person", text: words })),
       ];
     },
     under(u) {
       for (const [start, end] of view.line.gaps) shade(u, start, end, "gap");
       for (const { start, end, state, kind } of view.line.alarms) {
-        const until = end ?? Math.max(now(), view.line.last);
+        const until = lasting(end);
         if (kind === "threshold") shade(u, start, until, `${state}-tint`);
         shade(u, start, until, kind === "sensor" ? "stale" : state, { threshold: 0, sensor: -4, unusual: -8 }[kind], 3);
       }
     },
     draw(u, width, height) {
-      const { time, min, max, outliers, width: summarized, actions } = view.line;
+      const { time, min, mean, max, outliers, width: summarized, actions, crossings = [] } = view.line;
       const inside = (x) => 0 <= x && x <= width;
       drawLimits(u, view.stream, width, height);
-      drawPresent(u, width, height);
+      drawPresent(u, view, width, height);
       time.forEach((at, row) => {
         const x = u.valToPos(at, "x");
-        for (const value of outliers[row] && inside(x) ? new Set([min[row], max[row]]) : []) {
-          const y = u.valToPos(value, "y");
-          const pinned = Math.min(height, Math.max(0, y));
-          if (!summarized || pinned !== y) dot(u, x, pinned, 3, "card", "alarm");
-        }
+        if (!outliers[row] || !inside(x)) return;
+        const y = u.valToPos(max[row] - mean[row] > mean[row] - min[row] ? max[row] : min[row], "y");
+        const pinned = Math.min(height, Math.max(0, y));
+        if (!summarized || pinned !== y) dot(u, x, pinned, 3, "card", "degraded");
       });
+      for (const [at, limit] of crossings) {
+        const [x, y] = [u.valToPos(at, "x"), u.valToPos(limit, "y")];
+        if (inside(x) && 0 <= y && y <= height) dot(u, x, y, 3.5, "alarm", "card");
+      }
       for (const x of actions.map(({ time }) => u.valToPos(time, "x")).filter(inside)) dot(u, x, 1.5, 3.5, "ok", "card");
     },
   });
   chart.update = () => {
     const { line } = view;
-    const extremes = [line.min, line.max].map((column) => (line.width ? column : column.map(() => null)));
+    const none = line.time.map(() => null);
+    const expected = [line.lo, line.hi, line.expected].map((column) => column ?? none);
+    const extremes = [line.min, line.max].map((column) => (line.width || line.thinned ? column : none));
     const fan = (forecast) => ["time", "lo", "hi", "mean"].map((name) => forecast?.[name] ?? []);
-    chart.setData(joinTables([withBlanks(line, ...extremes, line.mean), ...view.fans().map(fan)]));
+    chart.setData(joinTables([withBlanks(line, ...expected, ...extremes, line.mean), ...view.fans().map(fan)]));
   };
   return chart;
+}
+
+/** The key to what a line's plot shows. `bands` are the entries for its forecasts. */
+function lineKey({ width, thinned, outliers, gaps, alarms, actions, crossings = [] }, bands) {
+  const stood = new Set(alarms.map(({ kind, state }) => (kind === "sensor" ? "stale" : state)));
+  const entries = [
+    ["reading", width ? `Mean of ${duration(width)}` : "Reading"],
+    (width || thinned) && ["extremes", "Lowest to highest"],
+    ...bands,
+    !width && outliers.some(Boolean) && ["outlier", "Outlier"],
+    crossings.length && ["crossing", "Passed a limit"],
+    gaps.length && ["gap", "Gap"],
+    ...[...stood].map((state) => [`stood.${state}`, state === "stale" ? "Sensor alarm" : STATE_NAMES[state]]),
+    actions.length && ["person", "Acknowledged or silenced"],
+  ];
+  return key(...entries.filter(Boolean));
 }
 
 /** One input, under the readings. */
 function inputPlot(host, view, name) {
   const chart = plot(host, {
-    time: LOCAL,
+    time: view.clock,
     zoom: view.span.zoom,
     yTitle: name,
     series: [line("input", 1.5, { paths: uPlot.paths.stepped({ align: 1 }) })],
     xRange: view.span.times,
     yRange: (u) => fairRange(u.data[1], [], 0),
-    tip: (row) => [tipTime(chart.data[0][row], view.span.times()), { name, text: plain(chart.data[1][row], 5) }],
-    draw: drawPresent,
+    tip: (row) => [tipTime(view, chart.data[0][row]), { name, text: plain(chart.data[1][row], 5) }],
+    draw: (u, width, height) => drawPresent(u, view, width, height),
   });
   chart.update = () => chart.setData(withBlanks(view.line, view.line.inputs[name]));
   return chart;
 }
 
-/** Past forecasts, each a bar at the time that it was for, over the readings. */
-function pastForecastsPlot(host, view) {
+/** Past forecasts at the times that they were for, and the readings. A few are drawn as bars, and all as a band. */
+function pastForecastsPlot(host, view, asBand) {
   const { times } = view.span;
   const nearest = (times, time) => times.reduce((a, t, b) => (Math.abs(t - time) < Math.abs(times[a] - time) ? b : a), 0);
   const chart = plot(host, {
-    time: LOCAL,
+    time: view.clock,
     zoom: view.span.zoom,
-    yTitle: view.stream.unit,
-    series: [line("reading", 1.25, { points: { ...DOTS, fill: colour("reading") } })],
+    yTitle: axisTitle(view.stream),
+    series: [EDGE, EDGE, line("past"), line("reading", 1.25, { points: { ...DOTS, fill: colour("reading") } })],
+    bands: [{ series: [2, 1], fill: colour("past-band") }],
     xRange: times,
     yRange() {
-      const { mean, lo, hi } = view.line.forecasts;
-      return fairRange(valuesToFit(view.line, times()), [...mean, ...lo, ...hi], 0.4);
+      const { time, lo, hi } = view.line.forecasts;
+      const bands = inView({ data: [time, lo, hi] }, times(), 1, 2);
+      return fairRange(valuesToFit(view.line, times()), bands, 0.4);
     },
     tip() {
       const { stream, line } = view;
@@ -178,13 +217,14 @@ function pastForecastsPlot(host, view) {
       const happened = nearest(line.time, time[k]);
       const missing = line.gaps.some(([start, end]) => start < time[k] && time[k] < end) || time[k] > line.last;
       return [
-        tipTime(time[k], times()),
+        tipTime(view, time[k]),
         { name: "Forecast", text: `${amount(stream, mean[k])}  (${range(stream, lo[k], hi[k])})` },
         { name: "Made", text: `${duration(horizon[k])} earlier` },
         { name: line.width ? "Mean" : "Reading", text: missing ? "none" : amount(stream, line.mean[happened]) },
       ];
     },
-    draw(u, width, height) {
+    under(u, width, height) {
+      if (asBand) return;
       const { time, mean, lo, hi } = view.line.forecasts;
       const y = (value) => Math.min(height, Math.max(0, u.valToPos(value, "y")));
       time.forEach((at, k) => {
@@ -195,11 +235,12 @@ function pastForecastsPlot(host, view) {
       });
     },
   });
-  chart.update = () => chart.setData(withBlanks(view.line, view.line.mean));
+  chart.update = () => {
+    const { line } = view;
+    const { time, horizon, lo, hi, mean } = line.forecasts;
+    const gaps = line.gaps.map((gap) => gap.map((at) => at + horizon[nearest(time, gap[0])]));
+    const band = asBand ? withBlanks({ time, gaps }, lo, hi, mean) : [[], [], [], []];
+    chart.setData(joinTables([band, withBlanks(line, line.mean)]));
+  };
   return chart;
-}
-
-/** The question for a sensor's line, with about a point for each pixel. */
-function lineQuery(name, [since, until], host) {
-  return { name, since, until, points: Math.min(2000, Math.max(400, Math.round(1.3 * host.clientWidth))) };
 }

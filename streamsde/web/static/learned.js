@@ -9,8 +9,17 @@ const SYMBOLS = new Map([
 const isDrift = (drift) => ["x", "mean", "sd"].every((key) => Array.isArray(drift?.[key]));
 const isTable = (value) => value?.constructor === Object;
 
-function driftPlot(host) {
+/** The titles of a drift's axes, from a label such as "rate, per s" or "rate of h, per s, against h". */
+function driftTitles(label = "rate", unit) {
+  const [what, against] = label.split(/,? against /);
+  if (against) return { xTitle: against, yTitle: what };
+  const per = what.match(/, per (.*)/)?.[1];
+  return { xTitle: unit ? `Value, ${unit}` : "Value", yTitle: per ? `Pull, ${unit ?? "units"}/${per}` : what };
+}
+
+function driftPlot(host, titles) {
   const chart = plot(host, {
+    ...titles,
     series: [EDGE, EDGE, line("accent", 2)],
     bands: [{ series: [2, 1], fill: colour("fan") }],
     xRange: (_, lo, hi) => [lo, hi],
@@ -57,19 +66,19 @@ function facts(table) {
 
 /** The cards for a model. A card stays hidden while the model reports nothing for it. */
 function learnedCards() {
-  const [label, canvas, rest] = [h("p.note"), h("div.plot.small"), h("div.stack")];
+  const [canvas, rest] = [h("div.plot.small"), h("div.stack")];
+  const label = h("p.note", "How the signal is pulled up (above zero) or down at each value, with its 95% band");
   const driftCard = h("section.card.drift", h("h2", "Learned drift"), label, canvas);
   const modelCard = h("section.card.model", h("h2", "Model"), rest);
-  let chart;
+  let chart, drawn;
   return {
     cards: [driftCard, modelCard],
     destroy: () => chart?.destroy(),
-    update({ drift, ...model }) {
+    update({ drift, ...model }, unit) {
       driftCard.hidden = !isDrift(drift);
       if (isDrift(drift)) {
-        const name = drift.label ?? "rate";
-        show(label, `The ${name}${name.includes("against") ? "" : ", against the signal"}, with its 95% band`);
-        (chart ??= driftPlot(canvas)).update(drift);
+        if (drift.label !== drawn) [chart, drawn] = [chart?.destroy(), drift.label];
+        (chart ??= driftPlot(canvas, driftTitles(drift.label, unit))).update(drift);
       }
       const isMixture = ([key, value]) => key.startsWith("members") && isTable(value);
       const others = Object.entries(model).filter((entry) => !isMixture(entry));

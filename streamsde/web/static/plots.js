@@ -43,7 +43,6 @@ function plot(host, { series, bands, time, xRange, yRange, xTitle, yTitle, tip, 
     values: ticks,
     ...(label && { label, labelFont: FONT, labelSize: 18 }),
   });
-  const zoned = time?.timeZone && ((seconds) => uPlot.tzDate(new Date(seconds * 1000), time.timeZone));
   const box = h("div.tip", { hidden: "" });
   const size = () => ({ width: host.clientWidth, height: host.clientHeight });
   const chart = new uPlot(
@@ -53,7 +52,7 @@ function plot(host, { series, bands, time, xRange, yRange, xTitle, yTitle, tip, 
       padding: [10, 16, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false }, bind: { dblclick: () => null } },
-      tzDate: time?.tzDate ?? zoned,
+      tzDate: time?.tzDate,
       scales: { x: { time: Boolean(time?.dated), range: xRange }, y: { range: yRange } },
       axes: [
         {

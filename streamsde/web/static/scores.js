@@ -21,6 +21,9 @@ function tile(name, figure, unit, note, state = "") {
   );
 }
 
+/** A card with a title, and beside that perhaps a key. */
+const card = (selector, title, aside, ...content) => h(selector, h("header", h("h2", title), aside), content);
+
 const bandName = (status) => `${plain(100 * (status?.level ?? 0.95))}% band`;
 const score = (skill) => (skill >= 0.0005 ? "+" : "") + percent(skill, 1);
 
@@ -31,7 +34,7 @@ function accuracyTable(status) {
       h("th", name),
       [count(scored), percent(coverage, 1), score(skill), plain(rmse, 3)].map((text) => h("td", text)),
     );
-  return h(
+  const table = h(
     "table",
     h(
       "thead",
@@ -46,6 +49,8 @@ function accuracyTable(status) {
       status.forecasts.map((scores) => row(duration(scores.horizon), scores)),
     ),
   );
+  const coverage = `Coverage is the share of readings inside the ${bandName(status)}.`;
+  return [table, h("p.note", `${coverage} Skill is the share of error removed, compared with repeating the last reading.`)];
 }
 
 function countBars({ received = 0, ...counts }) {

@@ -57,6 +57,7 @@ function extended(line, { time, value, outlier }) {
 
 class StreamPage {
   stored = NO_LINE;
+  clock = LOCAL;
   plots = new Map();
 
   constructor() {
@@ -72,7 +73,6 @@ class StreamPage {
     const classes = { heading: "heading", alarms: "alarms", tiles: "tiles", plot: "plot.large", past: "plot.small" };
     const names = [...Object.keys(classes), "key", "inputs", "caption", "pastKey", "events", "accuracy", "counts"];
     const part = (this.part = Object.fromEntries(names.map((name) => [name, h(`div.${classes[name] ?? "stack"}`)])));
-    const card = (selector, title, aside, ...content) => h(selector, h("header", h("h2", title), aside), content);
     const readings = [this.span.element, part.plot, part.inputs, part.caption, this.whatIf.element];
     this.pastCard = card("section.card", "Past forecasts against what happened", part.pastKey, part.past);
     this.body = h(
@@ -118,6 +118,7 @@ class StreamPage {
     if (!this.stream) return;
     const [from, to] = this.span.times();
     const { answer, error } = await ask("plot", lineQuery(this.name, [from, to], this.body.parentNode ?? this.body));
+    for (const action of answer?.actions ?? []) action.words = actionWords(action);
     Object.assign(this, { stored: answer ?? this.stored, error });
     if (answer && Math.abs(this.span.times()[0] - from) > 0.1 * (to - from)) this.span.settled(); // its length was a guess
     this.draw();
@@ -140,10 +141,7 @@ class StreamPage {
   /** The forecast and the what-if. Until the first comes, the published forecasts stand in for it. */
   fans() {
     if (isMute(this.stream)) return [null, null];
-    const { time, estimate, forecast = [] } = this.stream.latest ?? {};
-    const points = forecast.length ? [{ time, mean: estimate, lo: estimate, hi: estimate }, ...forecast] : [];
-    const published = ["time", "mean", "lo", "hi"].map((name) => [name, points.map((point) => point[name])]);
-    return [this.fan ?? Object.fromEntries(published), this.whatIf.answer];
+    return [this.fan ?? publishedFan(this.stream), this.whatIf.answer];
   }
 
   draw() {
@@ -174,30 +172,19 @@ class StreamPage {
     );
     const fan = !isMute(stream) && this.fan && { ...this.fan, time: this.fan.time[0] };
     show(part.tiles, readingTiles(stream), limitTiles(stream, prediction(stream) ?? fan), accuracyTiles(stream));
-    const legend = h("p.note", "Skill is the share of error removed, compared with repeating the last reading.");
-    show(part.accuracy, h("p.note", "How the recent forecasts came true"), status && accuracyTable(status), legend);
+    show(part.accuracy, h("p.note", "How the recent forecasts came true"), status && accuracyTable(status));
     show(part.counts, countBars(status?.counts ?? {}));
-    this.learned.update(status?.model ?? {});
+    this.learned.update(status?.model ?? {}, stream.unit);
     this.drawPlots();
   }
 
   drawPlots() {
     const { stream, part } = this;
     this.line = extended(this.stored, lastReading(stream));
-    const { time, width, inputs, gaps, alarms, actions, outliers, forecasts } = this.line;
+    const { time, inputs, forecasts } = this.line;
     const band = bandName(stream.status);
-    const stood = new Set(alarms.map(({ kind, state }) => (kind === "sensor" ? "stale" : state)));
-    const marks = [
-      width ? ["reading", `Mean of ${duration(width)}`] : ["reading", "Reading"],
-      width && ["extremes", "Lowest to highest"],
-      !isMute(stream) && ["fan", `Forecast, ${band}`],
-      this.whatIf.answer && ["past", "What if"],
-      !width && outliers.some(Boolean) && ["outlier", "Outlier"],
-      gaps.length && ["gap", "Gap"],
-      ...[...stood].map((state) => [`stood.${state}-stood`, state === "stale" ? "Sensor alarm" : STATE_NAMES[state]]),
-      actions.length && ["person", "Acknowledged or silenced"],
-    ];
-    show(part.key, key(...marks.filter(Boolean)));
+    const fans = [!isMute(stream) && ["fan", `Forecast, ${band}`], this.whatIf.answer && ["past", "What if"]];
+    show(part.key, lineKey(this.line, fans));
     show(part.pastKey, key(["past", `Made ${duration(forecasts.horizon.at(-1))} earlier, ${band}`]));
     const empty = this.stored !== NO_LINE && !time.length && "No readings in this span. ";
     show(part.caption, this.error && h("p.complaint", this.error), h("p.note.hint", empty, `${ZOOM_HINT} Times are in ${ZONE}.`));

@@ -1,12 +1,15 @@
 // Numbers, times and states as people read them.
 
 const STATE_NAMES = {
-  alarm: "Threshold",
+  alarm: "Alarm",
+  warning: "Warning",
   fault: "Fault",
   stale: "Stale",
+  notice: "Unusual",
   degraded: "Degraded",
-  warming: "Warming",
+  warming: "Learning",
   ok: "OK",
+  clear: "Over",
 };
 const UNKNOWN = "–";
 const YEAR = 365 * 86400;
@@ -50,8 +53,6 @@ function duration(seconds) {
   return `${amount >= 10 ? Math.round(amount) : plain(amount, 2)}\u00a0${unit}`;
 }
 
-const ago = (seconds) => (seconds < 2 ? "just now" : `${duration(Math.round(seconds))} ago`);
-
 /** A rate, in a unit of time that suits the horizon. */
 function trend(rate, horizon) {
   const [unit, size] = [
@@ -63,26 +64,20 @@ function trend(rate, horizon) {
 }
 
 const pill = (state) => h("span.pill", { "data-state": state }, STATE_NAMES[state]);
-const farthest = (stream) => stream.latest?.forecast.at(-1);
-const isSilent = (stream) => ["stale", "fault"].includes(stream.state);
-const precisionOf = (stream) => stream.latest?.expected_sd || 0;
 
-/** Each threshold with what is forecast of it, the likeliest first. */
-function crossings(stream) {
-  const forecasts = new Map(Object.entries(isSilent(stream) ? {} : (stream.latest?.thresholds ?? {})));
-  return Object.entries(stream.thresholds)
-    .map(([name, { above, below }]) => {
-      const { probability, eta } = forecasts.get(name) ?? {};
-      const rule = withUnit(`${above === null ? "below" : "above"} ${plain(above ?? below)}`, stream.unit);
-      const when = eta === 0 ? "now" : known(eta) ? `in ${duration(eta)}` : null;
-      return { name, limit: above ?? below, rule, probability, eta, when };
-    })
-    .sort((a, b) => (b.probability ?? 0) - (a.probability ?? 0));
+/** A stream's value, with the digits that its noise leaves meaning to, and none that the sensor did not send. */
+function amount({ latest, status }, value) {
+  const written = number(value, latest?.expected_sd || status?.rmse || 0);
+  const exact = !(latest?.expected_sd > 1e-5 * Math.abs(value)) && plain(value);
+  return exact && exact.length < written.length ? exact : written;
 }
 
-/** What a person should know first about a stream that is not simply well. */
-function concern(stream) {
-  const [likeliest] = stream.state === "alarm" ? crossings(stream) : [];
-  const alarm = likeliest && `${likeliest.name}: ${likeliest.rule} ${likeliest.when ?? "soon"}`;
-  return [alarm, stream.status?.status !== "ok" && stream.status?.reason].filter(Boolean).join("; ");
+const range = (stream, lo, hi) => `${amount(stream, lo)} to ${amount(stream, hi)}`;
+
+function limits({ thresholds, unit }) {
+  return Object.entries(thresholds).map(([name, { above, below }]) => ({
+    name,
+    limit: above ?? below,
+    rule: withUnit(`${above === null ? "below" : "above"} ${plain(above ?? below)}`, unit),
+  }));
 }
