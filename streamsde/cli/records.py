@@ -89,6 +89,9 @@ def run_records(arguments: argparse.Namespace, task: str, suffix: str, **fields:
             text = msgspec.json.encode(outcome).decode() if arguments.json else gap + "\n".join(describe(outcome))
             print(printable(text), file=sys.stderr if piped else sys.stdout, flush=True)
             gap = "\n"
+            for failure in outcome.failures:
+                print(f"streamsde: {failure}", file=sys.stderr)
+                exit_code = max(exit_code, StreamsdeError.exit_code)
     return exit_code
 
 

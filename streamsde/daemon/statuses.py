@@ -46,8 +46,8 @@ class Statuses:
     def add(self, stream: RunningStream, now: float) -> None:
         self._added[stream.name] = now
         for output, sensor in stream.config.sensors().items():
-            self._described.pop(stream.channels[output], None)
-            self._board.describe(stream.channels[output], sensor.unit, sensor.thresholds, not stream.config.horizons)
+            self._described.pop(name := stream.channels[output], None)
+            self._board.describe(name, sensor.unit, sensor.thresholds, not stream.config.horizons, sensor.topic)
 
     def keep_only(self, streams: Iterable[RunningStream]) -> None:
         """Withdraw the retained messages of every other channel."""

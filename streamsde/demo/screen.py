@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict, deque
 
 import numpy as np
 from rich.console import Console, Group
@@ -14,11 +15,24 @@ from streamsde.durations import format_duration
 from streamsde.engine.messages import Prediction
 from streamsde.web.board import Board, Panel
 from streamsde.web.terminal import COLOURS, plain_table
-from streamsde.web.views import spark
 
 BLOCKS = "▁▂▃▄▅▆▇█"
 PLIGHTS = {"": "its compressor runs", "door": "its door is open", "failure": "its compressor has died"}
 OTHER_COLUMNS = 61  # characters
+KEPT_READINGS = 2000  # of each stream
+
+
+class ScreenBoard(Board):
+    """A board that also keeps the times and values of the latest readings, for the table to draw."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.recent: dict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=KEPT_READINGS))
+
+    def prediction(self, prediction: Prediction) -> None:
+        super().prediction(prediction)
+        if not prediction.outlier:
+            self.recent[prediction.stream].append((prediction.time, prediction.value))
 
 
 def is_live(board: Board) -> bool:
@@ -26,7 +40,7 @@ def is_live(board: Board) -> bool:
     return 0 < sum(p.time > time.time() - 2 for _, p in _latest(board)) == len(board.panels)
 
 
-async def follow(board: Board, console: Console) -> None:
+async def follow(board: ScreenBoard, console: Console) -> None:
     while not console.is_interactive:
         print(*lines(board), sep="\n", end="\n\n", flush=True)
         await asyncio.sleep(1)
@@ -36,7 +50,7 @@ async def follow(board: Board, console: Console) -> None:
             await asyncio.sleep(rigs.INTERVAL)
 
 
-def table(board: Board, width: int) -> Group:
+def table(board: ScreenBoard, width: int) -> Group:
     figures = (Column(name, justify="right", no_wrap=True, width=11) for name in ("Reading", "Expected"))
     drawing = Text.assemble("Past and ", ("future", "cyan"))
     rows = plain_table(Column("Stream", no_wrap=True), *figures, Column(drawing, no_wrap=True), Column("Forecast"))
@@ -45,7 +59,7 @@ def table(board: Board, width: int) -> Group:
         name = Text.assemble(("● ", COLOURS[panel.health]), (panel.name, "bold"))
         inside = p.expected_lo <= p.value <= p.expected_hi
         reading = Text(f"{p.value:.2f} {panel.unit}", "red" if p.outlier else "" if inside else "yellow")
-        drawn = _sparkline(panel, p, min(max(width - OTHER_COLUMNS, 8), 50))
+        drawn = _sparkline(board.recent[panel.name], p, min(max(width - OTHER_COLUMNS, 8), 50))
         rows.add_row(name, reading, _band(p.expected, p.expected_lo, p.expected_hi), drawn, Text(_ahead(p), "cyan"))
         rows.add_row()
         notes += [Text(f"{panel.name}: {note}", "bold red" if urgent else "") for note, urgent in _crossings(panel, p)]
@@ -102,10 +116,10 @@ def _crossings(panel: Panel, p: Prediction) -> list[tuple[str, bool]]:
     return notes
 
 
-def _sparkline(panel: Panel, p: Prediction, width: int) -> Text:
+def _sparkline(recent: deque[tuple[float, float]], p: Prediction, width: int) -> Text:
     future = width // 4
     step = p.forecast[-1].horizon / future
-    known = np.vstack([spark(panel, 200), [(forecast.time, forecast.mean) for forecast in p.forecast]])
+    known = np.array([*recent, *((forecast.time, forecast.mean) for forecast in p.forecast)])
     values = np.interp(p.time + step * np.arange(future - width + 1, future + 1), *known.T)
     span = max(np.ptp(values), 10 * p.expected_sd)
     heights = np.nan_to_num((values - values.min()) / span * (len(BLOCKS) - 1)).round().astype(int)

@@ -25,7 +25,6 @@ from streamsde.daemon.streams.precompile import precompile
 from streamsde.daemon.threads import in_thread
 from streamsde.demo import rigs, screen
 from streamsde.demo.wiring import publish
-from streamsde.web.board import Board
 
 PATIENCE = 3.0  # seconds of CPU time, after which a start is taken to be compiling
 WELCOME = """\
@@ -58,7 +57,7 @@ class _Demo:
     def __init__(self, config: Config, duration: float | None, browser: bool) -> None:
         self.config, self.duration, self.browser = config, duration, browser
         self.dashboard, self.port = f"http://{config.web.listen}/", config.broker.address().port
-        self.board, self.stop, self.reloads = Board(), asyncio.Event(), Reloads()
+        self.board, self.stop, self.reloads = screen.ScreenBoard(), asyncio.Event(), Reloads()
         self.out = Console(highlight=False)
         # On a terminal, notices must pass through the console that redraws the table.
         self.progress = self.out if self.out.is_interactive else Console(stderr=True, highlight=False)

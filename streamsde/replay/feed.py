@@ -6,6 +6,7 @@ from streamsde.engine.messages import Prediction
 from streamsde.engine.stream import Stream
 from streamsde.errors import StreamsdeError
 from streamsde.ingest.files.recording import Recording
+from streamsde.record import Record
 
 _SKIPPED = {
     "late": "values older than one above them (sort the file, or give --timezone if the clocks went back)",
@@ -13,8 +14,8 @@ _SKIPPED = {
 }
 
 
-def feed(recording: Recording, stream: Stream) -> Iterator[list[Prediction]]:
-    """The predictions for each chunk. Raises if the file holds no usable reading."""
+def feed(recording: Recording, stream: Stream) -> Iterator[tuple[Record, list[Prediction]]]:
+    """Each chunk, with its predictions. Raises if the file holds no usable reading."""
     channels = list(enumerate(stream.channels))
     noted = [dict(channel.counts) for channel in stream.channels]
     for chunk in recording:
@@ -36,7 +37,7 @@ def feed(recording: Recording, stream: Stream) -> Iterator[list[Prediction]]:
                         if channel.counts[skipped] > noted[output][skipped]:
                             noted[output][skipped] += 1
                             recording.notes.add(trouble, chunk.lines[row], f"{values[output]:g}")
-        yield predictions
+        yield chunk, predictions
     if not any(channel.seq for channel in stream.channels):
         raise nothing_usable(recording)
 

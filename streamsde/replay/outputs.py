@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from streamsde.errors import UsageError
+from streamsde.errors import StreamsdeError, UsageError
 from streamsde.store.drafts import discard_drafts, replacing
 
 STANDARD = Path("-")  # standard input or output
@@ -44,6 +44,19 @@ def _is_device(path: Path) -> bool:
 
 @contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
+    """A failure to write names the output."""
+    try:
+        with _opened(path) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name = "standard output" if path == STANDARD else path
+        raise StreamsdeError(f"cannot write {name}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     if path == STANDARD:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

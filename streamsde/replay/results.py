@@ -41,6 +41,7 @@ class Result(Struct, omit_defaults=True):
     warnings: list[str] = []
     written: str | None = None
     alarms: list[BackTest] = []
+    failures: list[str] = []  # of outputs that could not be written, though the scores stand
 
 
 def describe(result: Result) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What `replay` and `fit` do with one record."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -11,6 +12,7 @@ from msgspec import structs
 from streamsde.engine.messages import Status
 from streamsde.engine.scorecard import Scorecard
 from streamsde.engine.stream import Stream
+from streamsde.errors import StreamsdeError
 from streamsde.ingest.files.recording import Recording
 from streamsde.ingest.times import find_zone
 from streamsde.replay.backtest import BackTester
@@ -34,12 +36,10 @@ def replay_record(job: Job, progress: Progress) -> Result:
     tester = BackTester(stream, recording.zone)
     with writing(job.out) if job.out else nullcontext() as out:
         scores = _score(recording, stream, report, progress, out, tester)
-    if job.events:
-        with writing(job.events) as file:
-            file.write(_ENCODER.encode_lines(tester.events))
-    if report and job.report:
-        report.write(job.report, f"Replay of {Path(job.label).name}", timezone=recording.zone)
-    return structs.replace(_result(recording, stream, scores), alarms=tester.results())
+    failures = _write(job.events, lambda: _ENCODER.encode_lines(tester.events))
+    if report:
+        failures += _write(job.report, lambda: report.page(f"Replay of {Path(job.label).name}", None, recording.zone))
+    return structs.replace(_result(recording, stream, scores), alarms=tester.results(), failures=failures)
 
 
 def simulate_record(job: Job, progress: Progress) -> Result:
@@ -80,13 +80,13 @@ def fit_record(job: Job, progress: Progress) -> Result:
         log_likelihood=found.log_likelihood,
         log_evidence=found.log_evidence,
     )
-    if (report := _new_report(job, recording, stream)) and job.report:
+    if report := _new_report(job, recording, stream):
         stream.restart()
         stream.freeze()
         _score(recording, stream, report, progress)
         shown = {each["name"]: f"{each['value']:.4g} ({each['lo']:.4g} to {each['hi']:.4g})" for each in parameters}
         title = f"Fit of {Path(job.label).name}, scored on the same readings"
-        report.write(job.report, title, shown, recording.zone)
+        result.failures = _write(job.report, lambda: report.page(title, shown, recording.zone))
     return result
 
 
@@ -103,18 +103,19 @@ def _score(
         channel.name: {name: ThresholdScorecard(name, find_zone(recording.zone)) for name in channel.options.thresholds}
         for channel in stream.channels
     }
-    for predictions in feed(recording, stream):
+    for chunk, predictions in feed(recording, stream):
+        events = stream.alarms.take_events()
         if out:
             out.write(_ENCODER.encode_lines(predictions))
         if tester:
-            tester.add(predictions, stream.alarms.take_events())
+            tester.add(predictions, events)
+        if report:
+            report.add(predictions, events, dict(zip(chunk.time.tolist(), chunk.inputs.tolist(), strict=True)))
         for name, card in cards.items():
             card.add([each for each in predictions if each.stream == name] if len(cards) > 1 else predictions)
         for prediction in predictions:
             for name, crossing in prediction.thresholds.items():
                 limits[prediction.stream][name].add(prediction.time, crossing)
-            if report:
-                report.prediction(prediction)
         progress("replaying", recording.share_read)
     scores = []
     for channel in stream.channels:
@@ -125,7 +126,7 @@ def _score(
         if report:
             whole = {key: getattr(expected, key) for key in ("scored", "coverage", "skill", "rmse")}
             status: Status = structs.replace(channel.status(channel.time), forecasts=forecasts, **whole)
-            report.status(status)
+            report.scores(status, card.warm)
     return scores
 
 
@@ -134,10 +135,19 @@ def _new_report(job: Job, recording: Recording, stream: Stream) -> "Report | Non
         return None
     from streamsde.web.report import Report
 
-    report = Report()
-    for channel, unit in zip(stream.channels, recording.units, strict=True):
-        report.describe(channel.name, unit, channel.options.thresholds)
-    return report
+    sensors = zip(stream.channels, recording.units, strict=True)
+    return Report({each.name: (unit, each.options.thresholds) for each, unit in sensors}, recording.input_names)
+
+
+def _write(path: Path | None, content: Callable[[], bytes]) -> list[str]:
+    """Write an output, if it was asked for. Gives its failure, which must not cost the user the scorecard."""
+    try:
+        if path:
+            with writing(path) as file:
+                file.write(content())
+    except StreamsdeError as error:
+        return [str(error)]
+    return []
 
 
 def _result(recording: Recording, stream: Stream, scores: list[Scores]) -> Result:

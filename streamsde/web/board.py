@@ -56,7 +56,9 @@ class Board:
     def standing(self, name: str, standing: Standing) -> None:
         self._panel(name).standing = standing
 
-    def describe(self, name: str, unit: str | None, thresholds: Mapping[str, Threshold], paced: bool = False, topic: str = "") -> None:
+    def describe(
+        self, name: str, unit: str | None, thresholds: Mapping[str, Threshold], paced: bool = False, topic: str = ""
+    ) -> None:
         """A `paced` stream has no horizons set, so they follow its sampling interval."""
         panel = self._panel(name)
         panel.unit, panel.thresholds, panel.paced, panel.topic = unit, thresholds, paced, topic

@@ -1,5 +1,6 @@
 """A replayed or fitted record as one HTML page."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -56,12 +57,15 @@ class Report:
         most, self._input_names = max(FEWEST_ROWS, TOTAL_ROWS // len(sensors)), input_names
         self._sensors = {name: _Sensor(name, *each, Outline(most, len(input_names))) for name, each in sensors.items()}
 
-    def prediction(self, prediction: Prediction, inputs: Sequence[float] = ()) -> None:
-        sensor = self._sensors[prediction.stream]
-        sensor.latest = prediction
-        sensor.outline.add(prediction, inputs)
-
-    def events(self, events: Iterable[Event]) -> None:
+    def add(
+        self, predictions: Iterable[Prediction], events: Iterable[Event], inputs: Mapping[float, Sequence[float]]
+    ) -> None:
+        """`inputs` gives their values at the time of each prediction."""
+        unknown = [math.nan] * len(self._input_names)
+        for prediction in predictions:
+            sensor = self._sensors[prediction.stream]
+            sensor.latest = prediction
+            sensor.outline.add(prediction, inputs.get(prediction.time, unknown))
         for event in events:
             self._sensors[event.stream].events.append(event)
 
@@ -83,7 +87,7 @@ def _crossings(line: Mapping[str, Vector], threshold: Threshold) -> list[tuple[f
 
 
 def _zone(name: str | None, times: Vector) -> dict[str, Any] | None:
-    """Its name, and each offset from UTC with the time from which it holds, so that a browser need not know the zone."""
+    """Its name, and each offset from UTC with the time from which it holds. A browser need not know the zone."""
     if not (len(times) and _DATES[0] <= times[0] and times[-1] < _DATES[1]):
         return None
     zone = find_zone(name) or machine_zone()

@@ -157,7 +157,7 @@ def _status_table(rows: Iterable[tuple[Status, str]], units: Mapping[str, str | 
             _text(_number(status.value, status.rmse, units.get(status.stream))),
             format_duration(max(0, round(now - status.time))) if math.isfinite(status.time) else "–",
             f"{status.coverage:.0%}" if math.isfinite(status.coverage) else "–",
-            f"{status.skill:z.2f}" if math.isfinite(status.skill) else "–",
+            f"{status.skill:+z.1%}" if math.isfinite(status.skill) else "–",
             f"{status.counts['received']:,}",
         )
     return table
@@ -166,7 +166,8 @@ def _status_table(rows: Iterable[tuple[Status, str]], units: Mapping[str, str | 
 def _why(status: Status) -> str:
     unlearned = {fate: count for fate, count in status.counts.items() if count and fate not in ("received", "learned")}
     tally = ", ".join(f"{count:,} {fate.replace('_', ' ')}" for fate, count in unlearned.items())
-    return "; ".join(filter(None, ("" if status.status == "ok" else status.reason, tally)))
+    reason = status.reason.partition("; ")[2] if status.status == "ok" else status.reason  # past "forecasting"
+    return "; ".join(filter(None, (reason, tally)))
 
 
 def plain_table(*columns: Column) -> Table:

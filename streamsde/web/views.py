@@ -23,14 +23,20 @@ def states(panel: Panel) -> list[str]:
 
 def calls(panel: Panel) -> list[Alarm]:
     """The alarms that need a person: those that page, until someone acknowledges or silences them."""
-    return [each for each in panel.standing.alarms if not (each.state == "notice" or each.acknowledged or each.silenced)]
+    return [
+        each for each in panel.standing.alarms if not (each.state == "notice" or each.acknowledged or each.silenced)
+    ]
 
 
 def urgency(panel: Panel) -> tuple[bool, int, float, str]:
     """A key that sorts first what needs a person, then by state, and then by the time left until a limit."""
     foreseen = panel.latest.thresholds if panel.latest else {}
-    warned = [foreseen[each.name] for each in panel.standing.alarms if each.state == "warning" and each.name in foreseen]
-    due = min((panel.latest.time + each.eta for each in warned if panel.latest and each.eta is not None), default=math.inf)
+    warned = [
+        foreseen[each.name] for each in panel.standing.alarms if each.state == "warning" and each.name in foreseen
+    ]
+    due = min(
+        (panel.latest.time + each.eta for each in warned if panel.latest and each.eta is not None), default=math.inf
+    )
     state = states(panel)[0]
     return not calls(panel), STATES.index(state), due if state == "warning" else 0.0, natural_order(panel.name)
 
@@ -43,7 +49,9 @@ def daemon_view(board: Board) -> dict[str, Any]:
 def overview(board: Board, find: str, only: str, first: int, limit: int) -> dict[str, Any]:
     """The streams that need a person, and a stretch of those that match `find` and are in the state `only`, if any."""
     all_states = {name: states(panel) for name, panel in board.panels.items()}
-    matching = [panel for name, panel in board.panels.items() if only in ("", *all_states[name]) and matches(panel, find)]
+    matching = [
+        panel for name, panel in board.panels.items() if only in ("", *all_states[name]) and matches(panel, find)
+    ]
     calling = sorted(filter(calls, board.panels.values()), key=urgency)
     return {
         "total": len(board.panels),

@@ -21,7 +21,6 @@ from streamsde.config.streams import StreamConfig, open_stream
 from streamsde.demo import freezer, rigs, screen
 from streamsde.engine.messages import Crossing
 from streamsde.engine.options import Threshold
-from streamsde.web.board import Board
 
 RIGS = {"tank", "heater", "oscillator", "freezer"}
 AS_IF_COMPILING = "from streamsde.demo import show; show.PATIENCE = 0; show.run_demo(None, browser=False)"
@@ -67,7 +66,7 @@ def test_it_stops_after_its_duration_and_writes_plain_lines_to_a_pipe(tmp_path):
 
 
 def test_the_table_fits_80_columns():
-    board = Board()
+    board = screen.ScreenBoard()
     board.describe("oscillator", "°C", {"warm": Threshold(above=-70)})
     for seq in range(100):
         board.prediction(prediction("oscillator", seq, seq / 10 - 85, thresholds={"warm": Crossing(0.9, 7.0)}))

@@ -11,7 +11,6 @@ import socket
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -40,7 +39,7 @@ _HUNG_UP = EOFError, OSError, pickle.UnpicklingError
 class Update(Struct, array_like=True):
     """What has changed on a worker's board."""
 
-    panels: dict[str, tuple[str | None, dict[str, Threshold], bool]] | None  # all of them, if any has
+    panels: dict[str, tuple[str | None, dict[str, Threshold], bool, str]] | None  # all of them, if any has
     statuses: list[Status]
     predictions: list[Prediction]
     connected: bool
@@ -51,19 +50,18 @@ class Update(Struct, array_like=True):
 
 
 class Relay(Board):
-    """A board that leaves the plots to the supervisor's."""
+    """A board that passes what changes on to the supervisor's."""
 
     def __init__(self) -> None:
         super().__init__()
         self._described = True
         self._statuses: dict[str, Status] = {}
         self._standing: dict[str, Standing] = {}
-        self._predictions: deque[Prediction] = deque(maxlen=20_000)  # the dashboard must never hold a forecast up
+        self._predictions: dict[str, Prediction] = {}
 
     def prediction(self, prediction: Prediction) -> None:
         if panel := self.panels.get(prediction.stream):
-            panel.latest = prediction
-            self._predictions.append(prediction)
+            panel.latest = self._predictions[panel.name] = prediction
 
     def status(self, status: Status) -> None:
         super().status(status)
@@ -73,8 +71,10 @@ class Relay(Board):
         super().standing(name, standing)
         self._standing[name] = standing
 
-    def describe(self, name: str, unit: str | None, thresholds: Mapping[str, Threshold], paced: bool = False) -> None:
-        super().describe(name, unit, thresholds, paced)
+    def describe(
+        self, name: str, unit: str | None, thresholds: Mapping[str, Threshold], paced: bool = False, topic: str = ""
+    ) -> None:
+        super().describe(name, unit, thresholds, paced, topic)
         self._described = True
 
     def remove(self, name: str) -> None:
@@ -84,8 +84,8 @@ class Relay(Board):
     def take(self) -> Update:
         panels = None
         if self._described:
-            panels = {name: (panel.unit, dict(panel.thresholds), panel.paced) for name, panel in self.panels.items()}
-        statuses, predictions = list(self._statuses.values()), list(self._predictions)
+            panels = {name: (p.unit, dict(p.thresholds), p.paced, p.topic) for name, p in self.panels.items()}
+        statuses, predictions = list(self._statuses.values()), list(self._predictions.values())
         self._described = False
         self._statuses.clear()
         self._predictions.clear()

@@ -67,9 +67,8 @@ const pill = (state) => h("span.pill", { "data-state": state }, STATE_NAMES[stat
 
 /** A stream's value, with the digits that its noise leaves meaning to, and none that the sensor did not send. */
 function amount({ latest, status }, value) {
-  const written = number(value, latest?.expected_sd || status?.rmse || 0);
-  const exact = !(latest?.expected_sd > 1e-5 * Math.abs(value)) && plain(value);
-  return exact && exact.length < written.length ? exact : written;
+  const [rounded, exact] = [number(value, latest?.expected_sd || status?.rmse || 0), plain(value)];
+  return exact.length < rounded.length ? exact : rounded.replace(/\.00+$|(?<=\.\d*[1-9])00+$/, "");
 }
 
 const range = (stream, lo, hi) => `${amount(stream, lo)} to ${amount(stream, hi)}`;
