@@ -1,100 +1,72 @@
-import math
+"""The order of the overview, its filters and its search."""
 
-import numpy as np
-from support.messages import START, prediction, status
+import pytest
+from support.stage import alarm, show_freezer
 
+from streamsde.engine.alarms.events import Event
 from streamsde.engine.messages import Crossing
-from streamsde.web import board as boards
+from streamsde.store.alarms import Remark
 from streamsde.web import views
-from streamsde.web.board import OUTLIER, SEQ, TIME, Board
-from streamsde.web.keeping import keeping_plots
+from streamsde.web.board import Board
+from streamsde.web.plot_data import stretches
 
 
-def test_history_holds_the_latest_rows_only():
+def names(board, find="", only="", first=0, limit=20):
+    return [card["name"] for card in views.overview(board, find, only, first, limit)["streams"]]
+
+
+@pytest.fixture
+def board():
     board = Board()
-    for seq in range(1, 5001):
-        board.prediction(prediction(seq=seq))
-    assert board.panels["tank"].history()[:, SEQ].tolist() == list(range(5001 - boards.MOST_ROWS, 5001))
+    for name, health in {"t10": "ok", "t2": "ok", "learning": "warming", "Degraded": "degraded"}.items():
+        show_freezer(board, name, health=health)
+    for name, eta in {"a-in-30-min": 1800.0, "b-in-5-min": 300.0}.items():
+        show_freezer(board, name, -72, alarm(name, "warning"), latest={"thresholds": {"warm": Crossing(0.9, eta)}})
+    show_freezer(board, "c-now", -65, alarm("c-now"))
+    show_freezer(board, "a-seen", -65, alarm("a-seen", acknowledged=Remark(0.0)))
+    show_freezer(board, "silent", -52, alarm("silent"), alarm("silent", kind="sensor"), health="stale")
+    show_freezer(board, "odd", -80, alarm("odd", "notice", "unusual"))
+    return board
 
 
-def test_many_streams_share_one_budget():
+def test_what_needs_a_person_comes_first_and_then_the_most_urgent(board):
+    calling = ["c-now", "silent", "b-in-5-min", "a-in-30-min"]
+    assert names(board) == [*calling, "a-seen", "odd", "Degraded", "learning", "t2", "t10"]
+    assert names(board, first=1, limit=2) == calling[1:3]
+    assert [card["name"] for card in views.overview(board, "t2", "", 0, 0)["calls"]] == calling
+
+
+def test_a_silent_sensor_stays_in_alarm(board):
+    assert names(board, only="alarm") == ["c-now", "silent", "a-seen"]
+    assert names(board, only="stale") == ["silent"]
+
+
+def test_only_the_engine_raises_an_alarm(board):
+    show_freezer(board, "door", -60, latest={"thresholds": {"warm": Crossing(1.0, 0.0)}})
+    assert names(board, only="ok") == ["door", "t2", "t10"]
+
+
+@pytest.mark.parametrize("find", ["freezer 17", "Freezer-17 ", " 17 freez", "lab/b/17/temp", "freezer_017"])
+def test_a_stream_is_found_by_its_words_or_its_topic(find):
     board = Board()
-    for seq in range(200):
-        for index in range(2000):
-            board.prediction(prediction(f"s{index}", seq))
-    assert sum(len(panel.history()) for panel in board.panels.values()) == boards.TOTAL_ROWS
+    for number in (7, 17, 21):
+        show_freezer(board, f"freezer-{number}", topic=f"lab/b/{number}/temp")
+    assert names(board, find) == ["freezer-17"]
 
 
-def test_a_fast_stream_is_thinned_to_span_its_horizon_and_keeps_its_outliers():
+def test_like_sensors_share_a_unit_and_the_most_words():
     board = Board()
-    for seq in range(40_000):
-        board.prediction(prediction(seq=seq, interval=0.01, horizon=60.0, outlier=seq == 39_001))
-    rows = board.panels["tank"].history()
-    assert np.ptp(rows[:, TIME]) > 3.9 * 60
-    assert rows[rows[:, OUTLIER] == 1, SEQ].tolist() == [39_001]
-    assert board.panels["tank"].latest.seq == 39_999
+    for name in ("oven-1", "freezer-10", "freezer-2", "freezer-1"):
+        show_freezer(board, name)
+    board.describe("freezer-1-door", None, {})
+    assert views.alike(board, board.panels["freezer-1"]) == ["freezer-2", "freezer-10", "oven-1"]
 
 
-def test_a_stream_that_goes_back_in_time_starts_a_new_history():
-    board = Board()
-    for seq in (100, 101, 1, 2):
-        board.prediction(prediction(seq=seq))
-    assert board.panels["tank"].history()[:, SEQ].tolist() == [1, 2]
-
-
-def test_a_first_reading_without_a_forecast_is_kept():
-    board = Board()
-    board.prediction(prediction(seq=1, forecast=[], expected=math.nan))
-    board.prediction(prediction(seq=2))
-    assert views.stream_view(board.panels["tank"])["history"]["seq"] == [1, 2]
-    assert views.stream_view(board.panels["tank"], since=START + 2)["history"]["seq"] == [2]
-
-
-def test_the_overview_puts_trouble_first_and_filters():
-    board = Board()
-    likely = {"full": Crossing(0.8, 30.0)}
-    for name, health in {"t10": "ok", "t2": "ok", "w": "warming", "D": "degraded", "s": "stale", "z": "ok"}.items():
-        board.status(status(name, health))
-    board.prediction(prediction("z", thresholds=likely))
-    board.prediction(prediction("s", thresholds=likely))  # an old forecast raises no alarm
-
-    def names(find="", only="", first=0, limit=10):
-        return [card["name"] for card in views.overview(board, find, only, first, limit)["streams"]]
-
-    assert names() == ["z", "s", "D", "w", "t2", "t10"]
-    assert (names(first=1, limit=2), names(find="d"), names(only="ok")) == (["s", "D"], ["D"], ["t2", "t10"])
-    board.remove("z")
-    assert views.overview(board, "", "", 0, 0)["states"] == {
-        "alarm": 0,
-        "fault": 0,
-        "stale": 1,
-        "degraded": 1,
-        "warming": 1,
-        "ok": 2,
-    }
-
-
-def test_a_sparkline_spans_a_few_horizons_without_outliers():
-    board = Board()
-    for seq in range(1000):
-        board.prediction(prediction(seq=seq, value=1e6 if seq == 990 else 5.0, outlier=seq == 990, horizon=100.0))
-    times, values = views.spark(board.panels["tank"], 80).T
-    assert len(times) <= 81
-    assert 390 < np.ptp(times) <= 400
-    assert times[-1] == START + 999
-    assert set(values) == {5.0}
-
-
-def test_plots_outlive_a_restart_for_the_streams_that_come_back(tmp_path):
-    with keeping_plots(before := Board(), tmp_path):
-        for name in ("tank", "gone"):
-            before.prediction(prediction(name, 1))
-    with keeping_plots(after := Board(), tmp_path):
-        after.describe("tank", None, {})
-        assert after.panels["tank"].latest == prediction("tank", 1)
-        after.prediction(prediction("tank", 2))
-    assert {name: panel.history()[:, SEQ].tolist() for name, panel in after.panels.items()} == {"tank": [1, 2]}
-
-    (tmp_path / "plots").write_bytes((tmp_path / "plots").read_bytes()[:-9])
-    with keeping_plots(after_damage := Board(), tmp_path):
-        assert not after_damage.earlier
+def test_events_become_the_stretches_for_which_each_state_stood():
+    changes = [("warm", "warning", 1), ("cold", "alarm", 2), ("warm", "alarm", 3), ("warm", "clear", 5)]
+    found = stretches(Event("f", "threshold", *change, "") for change in changes)
+    assert [(each.name, each.state, each.start, each.end) for each in found] == [
+        ("warm", "warning", 1, 3),
+        ("cold", "alarm", 2, None),
+        ("warm", "alarm", 3, 5),
+    ]

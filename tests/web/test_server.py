@@ -99,7 +99,7 @@ async def test_a_token_guards_every_path(board, http):
         assert await code(http.get(url + "api/overview")) == 200
 
 
-async def test_it_is_read_only_and_explains_a_bad_query(http, url):
+async def test_these_paths_are_read_only_and_a_bad_query_is_explained(http, url):
     assert {await code(http.post(url + path)) for path in PATHS} == {405}
     assert await code(http.get(url + "api/overview?limit=many")) == 400
     assert (await (await http.get(url + "api/stream?name=absent")).json())["stream"] is None
@@ -108,7 +108,6 @@ async def test_it_is_read_only_and_explains_a_bad_query(http, url):
 async def test_a_stream_is_strict_json_whatever_the_model_reports(http, url):
     stream = (await (await http.get(url + "api/stream?name=tank")).json())["stream"]
     assert stream["status"]["model"] == {"weights": [0.5, None], "ess": 3.0}
-    assert stream["state"] == "alarm"
 
 
 async def test_health_follows_the_daemon(board, http, url):

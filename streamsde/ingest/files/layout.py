@@ -79,6 +79,11 @@ class Layout:
             return in_chunks(self._rows(columns, notes), size)
         return self.table.chunks(columns, notes, size)
 
+    def series_name(self) -> str:
+        """What a long export calls the series of its first row. Empty for any other file."""
+        keys = sorted(self.keys, key=lambda key: self.table.names[key] != "_field")
+        return self._sample[keys[0]][0].strip() if keys else ""
+
     def series_check(self) -> SeriesCheck:
         return SeriesCheck([self.table.names[key] for key in self.keys], self._rows(self.keys, Notes()))
 

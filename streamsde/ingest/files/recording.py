@@ -50,8 +50,9 @@ class Recording:
         columns = layout.columns
         self.time_names = tuple(table.names[column] for column in columns.time)
         self.value_names = tuple(table.names[column] for column in columns.values)
-        anonymous = selection.where and self.value_names[0].lower() in VALUE_NAMES
-        self.signal = selection.where[-1][1] if anonymous else self.value_names[0]  # what the readings are of
+        named = selection.where[-1][1] if selection.where else layout.series_name()
+        anonymous = named and self.value_names[0].lower() in VALUE_NAMES
+        self.signal = named if anonymous else self.value_names[0]  # what the readings are of
         input_names = [table.names[column] for column in columns.inputs]
         for place, name in series.items():
             input_names.insert(place, name.partition("=")[2])

@@ -13,7 +13,7 @@ function navigate() {
   if (page instanceof OverviewPage) overview = { answer: page.answer, lines: page.lines, scroll: scrollY, hash: page.hash };
   const name = Object.keys(PAGES).find((name) => address().has(name));
   page = name ? new PAGES[name]() : new OverviewPage();
-  const resumed = !name && overview?.hash === page.hash ? overview : {};
+  const resumed = overview?.hash === location.hash ? overview : {};
   main.replaceChildren(...Object.assign(page, resumed).parts);
   page.draw();
   scrollTo(0, resumed.scroll ?? 0);

@@ -44,10 +44,10 @@ function reason({ health, status }) {
 function passing(forecast, name) {
   const { eta, eta_lo, eta_hi } = new Map(Object.entries(forecast?.thresholds ?? {})).get(name) ?? {};
   if (!known(eta)) return null;
-  if (eta === 0) return { past: true, left: "now", when: "the limit is passed" };
+  if (eta === 0) return { eta, past: true, left: "now", when: "the limit is passed" };
   const at = (seconds) => clockTime(forecast.time + seconds);
   const bounds = known(eta_hi) ? `${at(eta_lo)} to ${at(eta_hi)}` : `not before ${at(eta_lo)}, and perhaps never`;
-  return { left: countdown(forecast.time + eta), when: `at ${at(eta)}${known(eta_lo) ? ` (${bounds})` : ""}` };
+  return { eta, left: countdown(forecast.time + eta), when: `at ${at(eta)}${known(eta_lo) ? ` (${bounds})` : ""}` };
 }
 
 const LONG_NAME = 24;

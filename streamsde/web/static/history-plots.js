@@ -107,7 +107,7 @@ function historyPlot(host, view) {
       const { stream, line } = view;
       const at = (column) => chart.data[column][row];
       const figures = (name, mean, lo, hi) =>
-        known(at(mean)) && { name, text: amount(stream, at(mean)) + (at(lo) < at(hi) ? `  (${range(stream, at(lo), at(hi))})` : "") };
+        known(at(mean)) && { name, text: banded(stream, at(mean), at(lo), at(hi)) };
       const outlier = line.outliers[line.time.indexOf(at(0))];
       const gap = line.gaps.find(([start, end]) => isUnderPointer(chart, start, end));
       const alarms = line.alarms.filter(({ start, end }) => isUnderPointer(chart, start, lasting(end)));
@@ -218,7 +218,7 @@ function pastForecastsPlot(host, view, asBand) {
       const missing = line.gaps.some(([start, end]) => start < time[k] && time[k] < end) || time[k] > line.last;
       return [
         tipTime(view, time[k]),
-        { name: "Forecast", text: `${amount(stream, mean[k])}  (${range(stream, lo[k], hi[k])})` },
+        { name: "Forecast", text: banded(stream, mean[k], lo[k], hi[k]) },
         { name: "Made", text: `${duration(horizon[k])} earlier` },
         { name: line.width ? "Mean" : "Reading", text: missing ? "none" : amount(stream, line.mean[happened]) },
       ];

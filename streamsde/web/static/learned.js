@@ -6,20 +6,30 @@ const SYMBOLS = new Map([
   ["ess", "effective particles"],
 ]);
 
+const DURATIONS = ["cycle", "periods", "time_constants"]; // in seconds
+
 const isDrift = (drift) => ["x", "mean", "sd"].every((key) => Array.isArray(drift?.[key]));
 const isTable = (value) => value?.constructor === Object;
 
-/** The titles of a drift's axes, from a label such as "rate, per s" or "rate of h, per s, against h". */
-function driftTitles(label = "rate", unit) {
+/**
+ * The titles of a drift's axes, and the factor for its values. A rate is given in a unit of time that suits it. The
+ * size of an acceleration or a jerk says little to most readers, so only its shape is shown.
+ */
+function driftAxes({ label = "rate", x, mean }, unit) {
   const [what, against] = label.split(/,? against /);
-  if (against) return { xTitle: against, yTitle: what };
-  const per = what.match(/, per (.*)/)?.[1];
-  return { xTitle: unit ? `Value, ${unit}` : "Value", yTitle: per ? `Pull, ${unit ?? "units"}/${per}` : what };
+  if (against) return { xTitle: against, yTitle: what, factor: 1 };
+  const xTitle = unit ? `Value, ${unit}` : "Value";
+  const strongest = extent(mean.map(Math.abs))[1];
+  if (/per s[²³]$/.test(what)) return { xTitle, yTitle: "Pull, % of its strongest", factor: 100 / (strongest || 1) };
+  if (what !== "rate, per s") return { xTitle, yTitle: what, factor: 1 };
+  const [per, factor] = timeUnit(Math.abs(x.at(-1) - x[0]) / strongest);
+  return { xTitle, yTitle: `Rate, ${unit ?? ""}/${per}`, factor };
 }
 
-function driftPlot(host, titles) {
+function driftPlot(host, { xTitle, yTitle }) {
   const chart = plot(host, {
-    ...titles,
+    xTitle,
+    yTitle,
     series: [EDGE, EDGE, line("accent", 2)],
     bands: [{ series: [2, 1], fill: colour("fan") }],
     xRange: (_, lo, hi) => [lo, hi],
@@ -30,9 +40,9 @@ function driftPlot(host, titles) {
     },
     draw: (u, width) => rule(u, [0, u.valToPos(0, "y")], [width, u.valToPos(0, "y")], "faint", []),
   });
-  chart.update = ({ x, mean, sd }) => {
-    const edge = (z) => mean.map((m, i) => (known(m) && known(sd[i]) ? m + z * sd[i] : null));
-    chart.setData([x, edge(-1.96), edge(1.96), mean]);
+  chart.update = ({ x, mean, sd }, factor) => {
+    const edge = (z) => mean.map((m, i) => (known(m) && (!z || known(sd[i])) ? factor * (m + z * sd[i]) : null));
+    chart.setData([x, edge(-1.96), edge(1.96), edge(0)]);
   };
   return chart;
 }
@@ -59,7 +69,8 @@ function facts(table) {
   const rows = (table, path) =>
     Object.entries(table).map(([key, value]) => {
       const name = path + (SYMBOLS.get(key) ?? key.replaceAll("_", " "));
-      return isTable(value) ? rows(value, `${name} · `) : h("div", h("dt", name), h("dd", written(value)));
+      const readable = DURATIONS.includes(key) ? [value].flat().map((each) => (known(each) ? duration(each) : each)) : value;
+      return isTable(value) ? rows(value, `${name} · `) : h("div", h("dt", name), h("dd", written(readable)));
     });
   return h("dl.facts", rows(table, ""));
 }
@@ -70,15 +81,19 @@ function learnedCards() {
   const label = h("p.note", "How the signal is pulled up (above zero) or down at each value, with its 95% band");
   const driftCard = h("section.card.drift", h("h2", "Learned drift"), label, canvas);
   const modelCard = h("section.card.model", h("h2", "Model"), rest);
-  let chart, drawn;
+  let chart, drawnTitle;
   return {
     cards: [driftCard, modelCard],
     destroy: () => chart?.destroy(),
     update({ drift, ...model }, unit) {
       driftCard.hidden = !isDrift(drift);
       if (isDrift(drift)) {
-        if (drift.label !== drawn) [chart, drawn] = [chart?.destroy(), drift.label];
-        (chart ??= driftPlot(canvas, driftTitles(drift.label, unit))).update(drift);
+        const axes = driftAxes(drift, unit);
+        if (axes.yTitle !== drawnTitle) {
+          chart?.destroy();
+          [chart, drawnTitle] = [driftPlot(canvas, axes), axes.yTitle];
+        }
+        chart.update(drift, axes.factor);
       }
       const isMixture = ([key, value]) => key.startsWith("members") && isTable(value);
       const others = Object.entries(model).filter((entry) => !isMixture(entry));

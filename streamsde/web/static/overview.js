@@ -9,12 +9,15 @@ const SPARKS_AT_ONCE = 16;
 /** What a person should know first of a stream. */
 function summary(stream) {
   const far = prediction(stream)?.forecast.at(-1);
-  const forecast =
-    known(far?.lo) &&
-    `At ${clockTime(far.time)}: ${withUnit(amount(stream, far.mean), stream.unit)} (${range(stream, far.lo, far.hi)})`;
+  const forecast = known(far?.lo) && `At ${clockTime(far.time)}: ${banded(stream, far.mean, far.lo, far.hi)}`;
+  const [nearest] = limits(stream)
+    .map((limit) => ({ ...limit, ...passing(prediction(stream), limit.name) }))
+    .filter(({ left }) => left)
+    .sort((a, b) => a.eta - b.eta);
+  const foreseen = nearest && `${nearest.name}: ${nearest.rule} ${nearest.left}`;
   const alarms = stream.alarms.map((alarm) => (alarm.acknowledged ? "Acknowledged: " : "") + alarmHeadline(stream, alarm));
   const told = stream.alarms.some(({ kind }) => kind === "sensor");
-  return [silenceNote(stream), ...alarms, !told && reason(stream)].filter(Boolean).join("; ") || forecast;
+  return [silenceNote(stream), ...alarms, !told && reason(stream)].filter(Boolean).join("; ") || foreseen || forecast;
 }
 
 function streamCard(stream, names, line) {
@@ -35,6 +38,7 @@ function streamCard(stream, names, line) {
 
 class OverviewPage {
   title = "";
+  hash = location.hash;
   lines = new Map(); // by stream: its sparkline's data, and when that was fetched
   polls = [new Poll(() => this.fetch(), () => 0.5, 5), new Poll(() => this.fetchLines(), () => 1)];
 
@@ -60,6 +64,7 @@ class OverviewPage {
   filter() {
     const fields = Object.entries({ find: this.search.value, only: this.only }).filter(([, value]) => value);
     rewriteAddress(() => true, fields);
+    this.hash = location.hash;
     this.polls[0].refresh();
   }
 

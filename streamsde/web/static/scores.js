@@ -24,7 +24,8 @@ function tile(name, figure, unit, note, state = "") {
 /** A card with a title, and beside that perhaps a key. */
 const card = (selector, title, aside, ...content) => h(selector, h("header", h("h2", title), aside), content);
 
-const bandName = (status) => `${plain(100 * (status?.level ?? 0.95))}% band`;
+const levelName = (status) => `${plain(100 * (status?.level ?? 0.95))}%`;
+const bandName = (status) => `${levelName(status)} band`;
 const score = (skill) => (skill >= 0.0005 ? "+" : "") + percent(skill, 1);
 
 function accuracyTable(status) {

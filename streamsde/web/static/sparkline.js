@@ -26,16 +26,19 @@ function sparkline(stream, line) {
   const point = (time, value) => `${((100 * (time - start)) / (end - start || 1)).toFixed(1)} ${y(value)}`;
   const along = (name) => fan.map((f) => point(f.time, f[name]));
   const path = (name, ...runs) => h(`path.${name}`, { d: runs.map((points) => `M${points.join("L")}`).join("") });
-  const runs = [[]];
-  const [times, means] = withBlanks(line, line.mean);
-  times.forEach((time, row) => (known(means[row]) ? runs.at(-1).push(point(time, means[row])) : runs.push([])));
-  const peaks = line.time.map((time, row) => [point(time, line.min[row]), point(time, line.max[row])]);
+  const runsOf = (column) => {
+    const [runs, [times, values]] = [[[]], withBlanks(line, column)];
+    times.forEach((time, row) => (known(values[row]) ? runs.at(-1).push(point(time, values[row])) : runs.push([])));
+    return runs.filter((points) => points.length);
+  };
+  const lowest = runsOf(line.min);
+  const envelopes = runsOf(line.max).map((points, run) => [...points, ...lowest[run].reverse()]);
   return h(
     "svg.spark",
     { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true },
     limits(stream).map(({ limit }) => path("limit", [point(start, limit), point(end, limit)])),
     ahead.length > 0 && [path("fan", [...along("lo"), ...along("hi").reverse()]), path("mean", along("mean"))],
-    line.width > 0 && path("extremes", ...peaks),
-    path("reading", ...runs.filter((points) => points.length)),
+    line.width > 0 && path("extremes", ...envelopes),
+    path("reading", ...runsOf(line.mean)),
   );
 }

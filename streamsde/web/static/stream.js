@@ -3,7 +3,7 @@
 const FAN_POINTS = 60;
 const FAN_SHARE = 0.25; // of the past that is in view
 const FARTHEST_FAN = 30 * 86400;
-const USUAL_READINGS = 1000; // in view when the page opens
+const USUAL_READINGS = 500; // at least so many are in view when the page opens
 const NO_LINE = {
   ...{ time: [], min: [], mean: [], max: [], outliers: [], inputs: {}, gaps: [], alarms: [], actions: [] },
   forecasts: { time: [], horizon: [], mean: [], lo: [], hi: [] },
@@ -16,10 +16,10 @@ function readingTiles(stream) {
   const far = latest?.forecast.at(-1);
   const [rate, per] = trend(latest?.rate, far?.horizon);
   const age = known(last.time) ? ago(last.time) + (last.outlier ? ", an outlier" : "") : "none yet";
-  const band = far && `${range(stream, far.lo, far.hi)} (${bandName(status)})`;
+  const band = far && `${levelName(status)}: ${range(stream, far.lo, far.hi)}`;
   return [
     tile("Last reading", amount(stream, last.value), unit, age),
-    known(far?.lo) && tile(`At ${clockTime(far.time)}`, amount(stream, far.mean), unit, band),
+    known(far?.lo) && tile(`At ${clockTime(far.time)}`, amount(stream, far.mean, far.hi - far.lo), unit, band),
     far && known(latest.rate) && tile("Trend", rate, `${unit ?? ""}/${per}`, "without the noise"),
   ];
 }
@@ -28,7 +28,7 @@ function readingTiles(stream) {
 function limitTiles(stream, forecast) {
   return limits(stream).map(({ name, rule }) => {
     const { state } = stream.alarms.find((alarm) => alarm.kind === "threshold" && alarm.name === name) ?? {};
-    const unforeseen = forecast ? { left: "not foreseen" } : { left: state ? STATE_NAMES[state] : UNKNOWN, when: "no forecast" };
+    const unforeseen = { left: STATE_NAMES[state] ?? (forecast ? "not foreseen" : UNKNOWN), when: forecast ? null : "no forecast" };
     const { left, when } = passing(forecast, name) ?? unforeseen;
     const probability = new Map(Object.entries(prediction(stream)?.thresholds ?? {})).get(name)?.probability;
     const far = prediction(stream)?.forecast.at(-1);

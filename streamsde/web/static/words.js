@@ -53,25 +53,28 @@ function duration(seconds) {
   return `${amount >= 10 ? Math.round(amount) : plain(amount, 2)}\u00a0${unit}`;
 }
 
+/** The longest unit of time that is no longer than these seconds: its name and its length. */
+const timeUnit = (seconds) => [["day", 86400], ["h", 3600], ["min", 60]].find(([, size]) => seconds >= size) ?? ["s", 1];
+
 /** A rate, in a unit of time that suits the horizon. */
 function trend(rate, horizon) {
-  const [unit, size] = [
-    ["day", 86400],
-    ["h", 3600],
-    ["min", 60],
-  ].find(([, size]) => horizon >= size) ?? ["s", 1];
+  const [unit, size] = timeUnit(horizon);
   return [(rate > 0 ? "+" : "") + plain(rate * size, 2), unit];
 }
 
 const pill = (state) => h("span.pill", { "data-state": state }, STATE_NAMES[state]);
 
-/** A stream's value, with the digits that its noise leaves meaning to, and none that the sensor did not send. */
-function amount({ latest, status }, value) {
-  const [rounded, exact] = [number(value, latest?.expected_sd || status?.rmse || 0), plain(value)];
-  return exact.length < rounded.length ? exact : rounded.replace(/\.00+$|(?<=\.\d*[1-9])00+$/, "");
+/** A stream's value, with no more digits than its noise or a band's `width` leaves meaning to, or than were sent. */
+function amount({ latest, status }, value, width = 0) {
+  const precision = Math.max(latest?.expected_sd || status?.rmse || 0, width / 4 || 0);
+  const [rounded, exact] = [number(value, precision), plain(value)];
+  return exact.length < rounded.length ? exact : rounded.replace(/\.00+$|(\.\d*[1-9])00+$/, "$1");
 }
 
-const range = (stream, lo, hi) => `${amount(stream, lo)} to ${amount(stream, hi)}`;
+const range = (stream, lo, hi) => [lo, hi].map((end) => amount(stream, end, hi - lo)).join(" to ");
+
+/** A mean with its band. */
+const banded = (stream, mean, lo, hi) => amount(stream, mean, hi - lo) + (lo < hi ? ` (${range(stream, lo, hi)})` : "");
 
 function limits({ thresholds, unit }) {
   return Object.entries(thresholds).map(([name, { above, below }]) => ({
