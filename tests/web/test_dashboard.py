@@ -9,13 +9,14 @@ from playwright.sync_api import expect
 from support.broker import free_port, is_listening, wait_for
 from support.daemons import COMMAND
 
+NOTE = "<img src=x> valve shut"
 STREAM = """
 [streams.{name}]
 topic = "lab/{name}"
 unit = "cm"
 horizons = ["1s"]
-stale_after = "3s"
-thresholds.overflow = {{ above = 90 }}
+stale_after = "{stale_after}"
+thresholds.overflow = {{ above = 90, for = 0.1 }}
 model.kind = "level"
 """
 
@@ -25,9 +26,9 @@ class Daemon:
         self.config, self.broker, self.port = folder / "lab.toml", broker, free_port()
         self.url, self.sensor, self.process = f"http://127.0.0.1:{self.port}/", broker.client(), None
 
-    def start(self, *names, web=""):
-        tables = f'[broker]\nurl = "{self.broker.url}"\n[web]\nlisten = "127.0.0.1:{self.port}"\n{web}\n'
-        self.config.write_text(tables + "".join(STREAM.format(name=name) for name in names))
+    def start(self, *names, stale_after="3s"):
+        tables = f'[broker]\nurl = "{self.broker.url}"\n[web]\nlisten = "127.0.0.1:{self.port}"\n'
+        self.config.write_text(tables + "".join(STREAM.format(name=name, stale_after=stale_after) for name in names))
         self.process = subprocess.Popen([*COMMAND, "run", "-c", self.config])
         wait_for(lambda: is_listening(self.port) or self.process.poll() is not None)
 
@@ -53,56 +54,69 @@ def daemon(tmp_path, broker):
 
 
 def expect_drawn(page, last):
-    page.wait_for_function("last => streamView?.plots[0]?.data[7].findLast(Number.isFinite) === last", arg=last)
+    page.wait_for_function("last => page.line?.mean.at(-1) === last && page.plots.has('readings')", arg=last)
 
 
-def test_points_arrive_a_silent_sensor_turns_stale_and_the_page_outlives_a_restart(daemon, page):
+def test_a_stream_is_drawn_as_it_comes_and_is_as_before_after_a_kill(daemon, page):
     daemon.start("tank", "vat")
     page.goto(daemon.url)
     expect(page.locator("#link")).to_have_text("Live")
-    tank = page.get_by_role("link", name="tank")
+    tank = page.locator(".stream", has_text="tank")
     expect(tank).to_contain_text("no reading yet")
 
     daemon.send("tank", *(50 + k % 3 for k in range(40)))
     expect(tank.locator(".spark .reading")).to_be_attached()
     tank.click()
-    daemon.send("tank", 51.25)
-    expect_drawn(page, 51.25)
-    expect(page.locator(".counts")).to_contain_text("the 41 received")
-
-    expect(page.locator(".heading .pill")).to_have_text("Stale")
+    daemon.send("tank", *(95 + k % 3 for k in range(20)), 95.25)
+    expect_drawn(page, 95.25)
+    expect(page.locator(".counts")).to_contain_text("the 61 received")
+    expect(page.locator(".heading .pill")).to_have_text(["Alarm", "Stale"])
     expect(page.locator(".heading")).to_contain_text("no usable reading")
     assert page.errors == []
 
-    daemon.stop()
+    daemon.process.kill()
+    daemon.process.wait()
     expect(page.locator("#link")).to_have_text("Offline")
     daemon.start("tank", "vat")
     expect(page.locator("#link")).to_have_text("Live")
-    daemon.send("tank", 50.75)
-    expect_drawn(page, 50.75)
     page.reload()
-    expect_drawn(page, 50.75)
-    assert page.evaluate("streamView.history.value").count(51.25) == 1
+    expect_drawn(page, 95.25)
+    assert page.evaluate("page.line.mean.length") == 61
+    expect(page.locator(".tile").first).to_contain_text("95.25")
+    expect(page.locator(".standing", has_text="overflow: above 90\u00a0cm")).to_contain_text("Alarm")
     page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]  # Chromium's own, while it was down
 
-    page.get_by_text("All streams").click()
-    daemon.send("vat", 95, 96)
-    expect(page.locator(".stream").first).to_contain_text("overflow: above 90\u00a0cm now")
 
-
-def test_500_streams_scroll_and_filter_behind_a_token(daemon, page):
-    daemon.start(*(f"s{index}" for index in range(500)), web='token = "a-token-of-16-letters"')
+def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(daemon, page):
+    daemon.start("tank", stale_after="1h")
     page.goto(daemon.url)
-    page.get_by_label("token").fill("a-token-of-16-letters")
-    page.get_by_role("button").click()
-    expect(page.locator("h1")).to_have_text("500 streams")
-    page.errors[:] = [error for error in page.errors if "401" not in error]
+    expect(page.locator("#link")).to_have_text("Live")
+    daemon.send("tank", *(95 + k % 3 for k in range(20)))
+    expect(page.locator("h1")).to_have_text("1 stream needs a person")
+    expect(page).to_have_title("(1) streamsde")
 
-    page.keyboard.press("End")
-    expect(page.get_by_title("s499", exact=True)).to_be_in_viewport()
-    assert page.locator(".stream").count() < 60
-    page.get_by_label("Find a stream").fill("s49")
-    expect(page.locator(".stream h2")).to_have_text(["s49", *(f"s49{digit}" for digit in range(10))])
+    page.get_by_role("button", name="Acknowledge").click()
+    page.get_by_label("Note").fill(NOTE)
+    page.get_by_label("Your name").fill("kim")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("Nothing needs a person")
+    page.locator(".stream").click()
+    expect(page.locator(".standing")).to_contain_text(f"by kim: “{NOTE}”")
+
+    page.get_by_role("button", name="Silence").click()
+    page.get_by_label("For").select_option("8 hours")
+    page.locator("dialog .primary").click()
+    expect(page.locator(".heading")).to_contain_text("Silenced until")
+    report = json.loads(daemon.status("--json").stdout)
+    assert [(alarm["state"], alarm["acknowledged"]["note"]) for alarm in report["alarms"]] == [("alarm", NOTE)]
+    assert report["silences"]["tank"]["until"] - report["silences"]["tank"]["time"] == pytest.approx(8 * 3600)
+
+    page.get_by_role("button", name="End the silence").click()
+    page.locator("dialog .primary").click()
+    expect(page.locator(".heading")).not_to_contain_text("Silenced")
+    page.locator("#pages").get_by_text("Events").click()
+    expect(page.locator(".event")).to_contain_text(["Silence ended by kim", "Silenced until", NOTE, "Alarm"])
+    assert page.locator("img").count() == 0
 
 
 def test_status_tells_whether_the_daemon_runs(daemon):

@@ -20,7 +20,7 @@ LOGGERS = {
     "hobo_semicolon_decimal_comma.txt": "--value 3",
     "hobo_title_ampm.csv": "--value Temp",
     "home_assistant_history.csv": "",
-    "influxdb_annotated.csv": "",
+    "influxdb_annotated.csv": "--where _field=co2_ppm",
     "labview.lvm": "--value 2",
     "separate_date_time.csv": "--value 3",
     "tide_gauge_meds.csv": "",
@@ -157,12 +157,13 @@ def test_times_are_the_files_wherever_it_is_opened(tab, replayed, zone, period):
     assert page.evaluate("views[0].plots[0].axes[0]._values[0]") == "00:00\n29 Mar"
 
 
-def test_a_short_export_is_named_by_its_series_and_says_how_little_was_scored(page, replayed):
-    rows = (f"sensor.attic,{n % 3},2026-05-26T07:{n:02}:00Z" for n in range(20))
-    replayed(page, ["entity_id,state,last_changed", *rows])
+@pytest.mark.parametrize(("rows", "scored", "caveat"), [(20, 19, "ended during the warm-up"), (30, 1, "too few")])
+def test_a_short_export_is_named_by_its_series_and_says_how_little_was_scored(page, replayed, rows, scored, caveat):
+    lines = (f"sensor.attic,{n % 3},2026-05-26T07:{n:02}:00Z" for n in range(rows))
+    replayed(page, ["entity_id,state,last_changed", *lines])
     expect(page.locator("h1")).to_have_text("sensor.attic")
-    expect(page.locator(".tile", has_text="Coverage")).to_contain_text("of 19 scored, inside the 95% band")
-    expect(page.locator(".caveat")).to_contain_text("ended during the warm-up")
+    expect(page.locator(".tile", has_text="Coverage")).to_contain_text(f"of {scored} scored, inside the 95% band")
+    expect(page.locator(".caveat")).to_contain_text(caveat)
 
 
 def test_limits_crossings_alarms_inputs_and_gaps_are_shown(page, replayed, tmp_path):

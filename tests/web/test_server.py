@@ -18,6 +18,7 @@ from streamsde.web.board import Board
 from streamsde.web.server import serve
 
 TOKEN = "a-token-of-16-letters"
+ACT, JSON = b'{"stream": "tank", "action": "acknowledge"}', {"Content-Type": "application/json"}
 PATHS = ("", "api/overview", "api/stream?name=tank", "metrics", "health")
 
 
@@ -93,10 +94,44 @@ async def test_a_token_guards_every_path(board, http):
             assert await code(http.get(url + path, headers={"Authorization": "Bearer wröng"})) == 401
             right = {"Authorization": f"Bearer {TOKEN}", "Host": "lab.example"}
             assert await code(http.get(url + path, headers=right)) == 200
+        assert await code(http.post(url + "api/act", data=ACT, headers=JSON)) == 401
         assert await code(http.get(url, params={"token": "wrong"})) == 401
         async with http.get(url, params={"token": TOKEN}) as signed_in:
             assert (signed_in.status, str(signed_in.url)) == (200, url)
         assert await code(http.get(url + "api/overview")) == 200
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "expected"),
+    [
+        ({"Content-Type": "text/plain"}, ACT, 415),  # as another site's form or script may send unasked
+        ({"Content-Type": "application/x-www-form-urlencoded"}, ACT, 415),
+        (JSON | {"Sec-Fetch-Site": "cross-site"}, ACT, 403),
+        (JSON | {"Sec-Fetch-Site": "same-site"}, ACT, 403),
+        (JSON | {"Host": "lab.example"}, ACT, 403),
+        (JSON, b'{"stream": "tank", "action": "forget"}', 400),
+        (JSON, b'{"stream": "tank", "action": "silence", "seconds": -1}', 400),
+        (JSON, b"\xff", 400),
+        (JSON | {"Sec-Fetch-Site": "same-origin"}, ACT, 200),
+    ],
+)
+async def test_only_the_dashboards_own_page_can_act(board, http, url, headers, body, expected):
+    done = []
+
+    async def act(action):
+        done.append((action.stream, action.action, action.by))
+        return []
+
+    board.act = act
+    assert await code(http.post(url + "api/act", data=body, headers=headers)) == expected
+    assert done == [("tank", "acknowledge", "the dashboard")] * (expected == 200)
+
+
+async def test_no_other_site_is_given_leave_to_act(http, url):
+    asking = {"Origin": "http://lab.example", "Access-Control-Request-Method": "POST"}
+    async with http.options(url + "api/act", headers=asking) as response:
+        assert (response.status, response.headers.get("Access-Control-Allow-Origin")) == (405, None)
+    assert await code(http.get(url + "api/act")) == 405
 
 
 async def test_these_paths_are_read_only_and_a_bad_query_is_explained(http, url):

@@ -52,9 +52,12 @@ function passing(forecast, name) {
 
 const LONG_NAME = 24;
 
-/** A long name, of which the ends that it shares with its like among `names` give way first when room is short. */
+/**
+ * A long name in three parts. The start and the end that it shares with its like among `names` give way first when
+ * room is short. A number keeps the word before it, as in "freezer-17".
+ */
 function distinctName(name, names) {
-  const parts = (text) => text.split(/(?<=[^\p{L}\p{N}-])/u);
+  const parts = (text) => text.split(/(?<=[^\p{L}\p{N}])(?=\p{L})/u);
   const own = parts(name);
   const others = name.length < LONG_NAME ? [] : names.map(parts).filter((other) => other[0] === own[0]);
   const differs = (at) => others.some((other) => other.at(at) !== own.at(at));

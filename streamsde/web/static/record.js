@@ -1,6 +1,7 @@
 // One sensor of a record, with what was predicted of it.
 
 const MOST_LISTED_ALARMS = 100;
+const FEW_SCORED = 30; // fewer say little of a model
 const LAST_READINGS = 80; // at least so many are shown by "End"
 
 function recordTiles({ status, unit }) {
@@ -45,14 +46,17 @@ class RecordView {
     const made = `Forecast made ${duration(forecasts.horizon.at(-1))} earlier, ${band}`;
     const thinned = `The line has ${count(time.length)} of the ${count(readings)} readings, and the others lie in the grey around it. `;
     const caption = h("p.note", this.line.thinned && thinned, h("span.hint", ZOOM_HINT));
-    const scope = stream.warm ? "Scored after the warm-up" : "The record ended during the warm-up, so these are rough";
+    const scope = stream.warm ? "Scored after the warm-up" : "Scored during the warm-up";
+    const caveat = !stream.warm
+      ? "The record ended during the warm-up, so these scores are rough."
+      : status.scored < FEW_SCORED && "After the warm-up, too few readings were left for these scores to say much.";
     const [main, past, learned] = [h("div.plot"), h("div.plot.small"), learnedCards()];
     const strips = Object.keys(inputs).map((name) => [name, h("div.plot.strip")]);
     host.append(
       ...present([
         h("div.heading", h("h1", stream.name), h("p", time.length > 0 && this.period())),
         h("div.tiles", recordTiles(stream)),
-        !stream.warm && h("p.caveat", { "data-state": "degraded" }, "The record ended during the warm-up, so these scores are rough."),
+        caveat && h("p.caveat", { "data-state": "degraded" }, caveat),
         card("section.card", "Readings and forecast", [lineKey(this.line, bands), this.buttons], main, strips.map(([, strip]) => strip), caption),
         card("section.card", "Past forecasts against what happened", key(["reading", "Reading"], ["past", made]), past),
         alarmsCard(this),
