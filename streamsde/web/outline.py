@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.engine.messages import Forecast, Prediction
@@ -62,7 +63,7 @@ def _gaps_in(times: Vector) -> Matrix:
     return np.asarray(unit * find_gaps(times / unit, np.ones(len(times)), 0, Description()))
 
 
-def _thinned(rows: Matrix, pinned: Vector, excess: int) -> Matrix:
+def _thinned(rows: Matrix, pinned: NDArray[np.bool_], excess: int) -> Matrix:
     """Merge some rows into their next: those for which that adds least to the area that the readings might lie in."""
     inputs = np.nan_to_num(rows[:, len(COLUMNS) :])
     lowest, highest = (np.c_[rows[:, column], inputs] for column in (MIN, MAX))

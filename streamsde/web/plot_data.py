@@ -41,7 +41,7 @@ def plot_data(history: History, sensor: str, since: float, until: float, points:
 
 def sparks(history: History, spans: Mapping[str, tuple[float, float]]) -> dict[str, Any]:
     """A small line for each sensor, over its own span."""
-    found = {}
+    found: dict[str, Any] = {}
     for sensor, span in spans.items():
         with history.open(sensor) as series:
             found[sensor] = _line(series, *span, SPARK_POINTS) | {"inputs": {}}

@@ -84,7 +84,7 @@ def test_workers_act_as_one_daemon(tmp_path_factory):
         os.kill(workers_of(daemon)[lost := owner("tank", 2).number], signal.SIGKILL)
         wait_for(lambda: get(web, "health")[0] == 503)
         assert (
-            {name for name, each in streams().items() if each["state"] == "fault"}
+            {name for name, each in streams().items() if each["health"] == "fault"}
             == {name for name in NAMES if owner(name, 2).number == lost}
             != {*NAMES}
         )
@@ -92,7 +92,7 @@ def test_workers_act_as_one_daemon(tmp_path_factory):
         client.publish("tank", 2)
         client.latest("streamsde/tank/prediction", lambda prediction: prediction["value"] == 2)
         assert [p["seq"] for p in without_repeats(client.heard["streamsde/tank/prediction"])] == [1, 2]
-        wait_for(lambda: streams()["tank"]["state"] != "fault")
+        wait_for(lambda: streams()["tank"]["health"] != "fault")
         metrics = get(web, "metrics")[1]
         assert "streamsde_worker_restarts_total 1.0" in metrics
         assert float(re.search(r"^streamsde_predictions_total (.*)", metrics, re.M)[1]) >= 4

@@ -114,7 +114,10 @@ function historyPlot(host, view) {
       const actions = line.actions.filter(({ time }) => isUnderPointer(chart, time, time));
       return [
         tipTime(view, at(0)),
-        figures(line.width ? "Mean" : outlier ? "Outlier" : "Reading", MEAN, MIN, MAX),
+        line.width
+          ? figures("Mean", MEAN, MIN, MAX)
+          : known(at(MEAN)) && { name: outlier ? "Outlier" : "Reading", text: reading(stream, at(MEAN)) },
+        !line.width && at(MIN) < at(MAX) && { name: "Just before", text: range(stream, at(MIN), at(MAX)) },
         figures("Expected", NEXT, NEXT_LO, NEXT_HI),
         figures("Forecast", FAN, LO, HI),
         figures("What if", IF, IF_LO, IF_HI),

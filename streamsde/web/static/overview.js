@@ -29,7 +29,7 @@ function streamCard(stream, names, line) {
     { href: link({ stream: name }), "data-state": states[0] },
     h("h2.name", { title: name }, distinctName(name, names)),
     pill(states[0]),
-    h("p.figure", amount(stream, last.value), unit && h("small", unit), last.outlier && h("small.flag", "outlier")),
+    h("p.figure", reading(stream, last.value), unit && h("small", unit), last.outlier && h("small.flag", "outlier")),
     sparkline(stream, line),
     h("p.note", { title: note }, note),
     h("p.age", known(last.time) && ago(last.time)),

@@ -18,7 +18,7 @@ function readingTiles(stream) {
   const age = known(last.time) ? ago(last.time) + (last.outlier ? ", an outlier" : "") : "none yet";
   const band = far && `${levelName(status)}: ${range(stream, far.lo, far.hi)}`;
   return [
-    tile("Last reading", amount(stream, last.value), unit, age),
+    tile("Last reading", reading(stream, last.value), unit, age),
     known(far?.lo) && tile(`At ${clockTime(far.time)}`, amount(stream, far.mean, far.hi - far.lo), unit, band),
     far && known(latest.rate) && tile("Trend", rate, `${unit ?? ""}/${per}`, "without the noise"),
   ];

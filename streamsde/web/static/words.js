@@ -71,6 +71,9 @@ function amount({ latest, status }, value, width = 0) {
   return exact.length < rounded.length ? exact : rounded.replace(/\.00+$|(\.\d*[1-9])00+$/, "$1");
 }
 
+/** A reading as it was sent, unless it has more figures than anyone reads. */
+const reading = (stream, value) => (known(value) && +value.toPrecision(6) === value ? plain(value) : amount(stream, value));
+
 const range = (stream, lo, hi) => [lo, hi].map((end) => amount(stream, end, hi - lo)).join(" to ");
 
 /** A mean with its band. */
