@@ -27,7 +27,6 @@ from streamsde.store.requests import discard_requests
 from streamsde.store.salvage import open_checked, salvage
 from streamsde.store.shards import WHOLE, Shard
 from streamsde.web.board import Board
-from streamsde.web.keeping import keeping_plots
 from streamsde.web.server import serve
 
 Reloads = asyncio.Queue[Callable[[], Config]]
@@ -68,7 +67,6 @@ class Service:
         async with AsyncExitStack() as stack:
             stack.enter_context(locked(folder))
             discard_requests(folder)
-            stack.enter_context(keeping_plots(self._board, folder))
             self._board.act = lambda action: in_thread(partial(send_action, folder, action))
             self._board.ask = lambda question: in_thread(partial(send_question, folder, question))  # for workers
             await stack.enter_async_context(notifying(config.notify, self._board, folder))

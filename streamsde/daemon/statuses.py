@@ -144,7 +144,8 @@ class Statuses:
                 status.reason += f"; {cause}"
             if self.unmatched and not signal.heard:
                 status.reason += f"; {self.unmatched}"
-        status.reason = "; ".join([status.reason, *self._notices.about(stream.name, status.stream)])
+        refused_plans = [str(signal.trouble) for signal in stream.intake.signals if signal.is_plan and signal.trouble]
+        status.reason = "; ".join([status.reason, *refused_plans, *self._notices.about(stream.name, status.stream)])
         return status
 
     def _with(self, stream: RunningStream, name: str, health: Health, reason: str) -> Status:

@@ -108,6 +108,8 @@ class Channel:
             return False
         elif verdict:
             self.count(verdict)
+            if verdict == "out_of_range":
+                self.health.refused = value
             if verdict in ("missing", "out_of_range"):
                 self.alarms.refused_reading(time)
             return False

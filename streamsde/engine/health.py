@@ -57,6 +57,7 @@ class SensorHealth:
     trouble: str = ""  # the fate of the last reading, if it was unusable
     out_of_range: int = 0  # readings in a row
     malformed: int = 0
+    refused: float = math.nan  # the last reading that was out of range
     awaited: float = math.nan  # since when a first reading has been
     offline: str = ""  # the device's own word, as a reason
     offline_since: float = math.nan
@@ -107,7 +108,8 @@ class SensorHealth:
             return Problem("stale", f"the device is {self.offline}")
         if self.out_of_range >= _FAULT:
             limits = " to ".join(f"{limit:g}" for limit in options.range) if options.range else "any sensor"
-            return Problem("fault", f"the last {self.out_of_range} readings were outside the range of {limits}")
+            latest = "" if math.isnan(self.refused) else f"; the latest was {self.refused:.10g}"
+            return Problem("fault", f"the last {self.out_of_range} readings were outside the range of {limits}{latest}")
         if self.malformed >= _FAULT and not now <= self.heard + _UNREADABLE_INTERVALS * interval:
             return Problem("fault", f"the last {self.malformed} payloads could not be read")
         if now > self.stale_at(interval, options):

@@ -10,6 +10,7 @@ from streamsde.store.history import History
 from streamsde.web import metrics, page
 from streamsde.web.access import guards
 from streamsde.web.board import Board
+from streamsde.web.forecast_api import forecast_routes
 from streamsde.web.history_api import history_routes
 from streamsde.web.page_api import past_routes, present_routes, reply
 
@@ -59,7 +60,7 @@ def _application(board: Board, history: History | None, token: str | None) -> we
         response.headers.update(HEADERS)
 
     application = web.Application(middlewares=guards(token), client_max_size=_LARGEST_BODY)
-    application.add_routes([*routes, *present_routes(board)])
+    application.add_routes([*routes, *present_routes(board), *forecast_routes(board)])
     application.add_routes([*history_routes(history), *past_routes(history)] if history else ())
     application.on_response_prepare.append(add_headers)
     return application

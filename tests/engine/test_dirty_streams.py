@@ -115,7 +115,8 @@ def test_error_codes_outside_the_range_are_a_fault():
     forecaster = Forecaster(range=(-20, 40))
     forecaster.update_many(times[:1000], values[:1000])
     status = forecaster.status(times[999])
-    assert (status.status, status.reason) == ("fault", "the last 200 readings were outside the range of -20 to 40")
+    assert status.status == "fault"
+    assert status.reason == f"the last 200 readings were outside the range of -20 to 40; the latest was {values[999]:g}"
     found = forecaster.update_many(times[1000:], values[1000:])
     assert np.all(np.abs(found.estimate[45:] - 4) < 0.2)
     assert (forecaster.status().status, forecaster.status().counts["out_of_range"]) == ("ok", 242)

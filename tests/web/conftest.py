@@ -27,7 +27,6 @@ def tab(browser):
         page = browser.new_page(**options)
         page.errors = []
         page.on("console", lambda message: message.type in ("error", "warning") and page.errors.append(message.text))
-        page.route("**/api/v1/forecast?*", lambda route: route.fulfill(json=None, body="null"))  # not served yet
         page.on("pageerror", lambda error: page.errors.append(str(error)))
         tabs.append(page)
         return page

@@ -132,7 +132,8 @@ class StreamPage {
     const query = Object.entries({ stream: this.name, horizon, points: FAN_POINTS });
     const question = JSON.stringify([last, horizon, this.whatIf.question]);
     if (question === this.answered) return;
-    this.fan = (await ask("v1/forecast", query)).answer;
+    const learning = this.stream.health === "warming"; // it cannot see far yet
+    this.fan = learning ? null : (await ask("v1/forecast", query)).answer;
     await this.whatIf.ask(query);
     this.answered = this.fan && !this.whatIf.error && question;
     this.draw();
