@@ -42,6 +42,11 @@ class Team(Struct):
         return total
 
 
+@pytest.fixture(autouse=True)
+def empty_cache_for_children(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+
+
 def tally():
     return Tally(table=np.zeros((2, 3)), _scratch=np.zeros(1), label="a")
 
@@ -81,14 +86,14 @@ def test_a_dump_of_another_shape_is_refused():
 def test_the_cache_is_used_until_a_called_kernel_changes(tmp_path):
     header = "from streamsde.compiled import kernel\n"
     (tmp_path / "outer.py").write_text(header + "from inner import g\n@kernel\ndef f(): return g()\n")
-    script = "from outer import f; print(f(), len(f.stats.cache_hits))"
+    script = "from outer import f; print(f(), f.compilations > 0)"
 
     def run(number):
         (tmp_path / "inner.py").write_text(header + f"@kernel\ndef g(): return {number}\n")
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
         return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment).split()
 
-    assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    assert [run(1), run(1), run(2)] == [[b"1", b"True"], [b"1", b"False"], [b"2", b"True"]]
 
 
 def test_a_cached_method_finds_the_long_method_that_it_calls(tmp_path):
@@ -101,24 +106,25 @@ def test_a_cached_method_finds_the_long_method_that_it_calls(tmp_path):
     (tmp_path / "outer.py").write_text("from streamsde.compiled import kernel\n@kernel\ndef f(a): return a.twice()\n")
 
     def run(call, function):
-        script = f"from adder import Adder; from outer import f; print({call}, len({function}.stats.cache_hits))"
+        script = f"from adder import Adder; from outer import f; print({call}, {function}.compilations > 0)"
         return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split()
 
-    assert run("Adder().twice()", "Adder.twice") == [b"3675", b"0"]
-    assert [run("f(Adder())", "f") for _ in range(2)] == [[b"3675", b"0"], [b"3675", b"1"]]  # built on a cached callee
+    assert run("Adder().twice()", "Adder.twice") == [b"3675", b"True"]
+    # The caller is then built on a cached callee.
+    assert [run("f(Adder())", "f") for _ in range(2)] == [[b"3675", b"True"], [b"3675", b"False"]]
 
 
 @pytest.mark.parametrize(("module", "name"), [("moved", "Box"), ("boxes", "Renamed")])
 def test_a_cache_from_before_a_struct_was_moved_or_renamed_is_replaced(tmp_path, module, name):
     def run(module, name):
         (tmp_path / f"{module}.py").write_text(f"from streamsde.compiled import Struct\nclass {name}(Struct): x: int\n")
-        script = f"from {module} import {name}; from outer import f; print(f({name}(x=3)), len(f.stats.cache_hits))"
+        script = f"from {module} import {name}; from outer import f; print(f({name}(x=3)), f.compilations > 0)"
         return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path).split()
 
     (tmp_path / "outer.py").write_text("from streamsde.compiled import kernel\n@kernel\ndef f(box): return box.x\n")
-    assert run("boxes", "Box") == [b"3", b"0"]
+    assert run("boxes", "Box") == [b"3", b"True"]
     (tmp_path / "boxes.py").unlink()
-    assert [run(module, name) for _ in range(2)] == [[b"3", b"0"], [b"3", b"1"]]
+    assert [run(module, name) for _ in range(2)] == [[b"3", b"True"], [b"3", b"False"]]
 
 
 def test_a_changed_constant_or_a_damaged_cache_file_compiles_again(tmp_path):
@@ -128,10 +134,50 @@ def test_a_changed_constant_or_a_damaged_cache_file_compiles_again(tmp_path):
 
     def result(gain):
         (tmp_path / "tuned.py").write_text(f"GAIN = {gain}\n")
-        command = [sys.executable, "-B", "-c", "from one import f; print(f(), len(f.stats.cache_hits))"]
-        return shell.run(command, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+        command = [sys.executable, "-B", "-c", "from one import f; print(f(), f.compilations > 0)"]
+        return shell.run(command, tmp_path)
 
-    assert [result(1), result(2), result(2)] == ["1 0\n", "2 0\n", "2 1\n"]
+    assert [result(1), result(2), result(2)] == ["1 True\n", "2 True\n", "2 False\n"]
     for file in (tmp_path / "cache").glob("*.nbc"):
         file.write_bytes(b"")
-    assert [result(2), result(2)] == ["2 0\n", "2 1\n"]
+    assert [result(2), result(2)] == ["2 True\n", "2 False\n"]
+
+
+@kernel
+def first_row(table):
+    return table[0]
+
+
+@kernel
+def doubled(values):
+    return 2 * values
+
+
+@kernel
+def total_of_doubles(table, start=0.0):
+    return start + doubled(first_row(table + 0))[-1] + first_row(table)[0]
+
+
+@kernel
+def weighed(table, row: int, weight: float):
+    return weight * max(table[row, -1], 0, table[0, 0]) ** 3 - min(row, 1), total_of_doubles(table, start=1.0)
+
+
+def test_kernels_that_allocate_and_those_that_do_not_call_each_other_and_keep_nothing():
+    table = np.arange(6.0).reshape(2, 3)
+    held = sys.getrefcount(table)
+    for _ in range(3):
+        assert weighed(table, -1, 2) == (2 * 5**3 + 1, 5)
+        assert total_of_doubles(table[:, ::2]) == 4
+        assert first_row(table).tolist() == [0, 1, 2]
+        assert doubled(table[1]).tolist() == [6, 8, 10]
+    assert sys.getrefcount(table) == held
+
+
+def test_an_error_in_a_kernel_names_its_line():
+    @kernel
+    def wrong(box):
+        return box.totl
+
+    with pytest.raises(Exception, match=r"(?s)totl.*test_compiled\.py"):
+        wrong(tally())

@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,57 +18,82 @@ from types import ModuleType
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.serialize import dumps
-from numba.extending import is_jitted
+from numba.core.caching import CompileResultCacheImpl
 
-_COMPILER = ("streamsde.compiled.kernels", "streamsde.compiled.lowering")  # these shape every kernel
+from streamsde.compiled.machine import codegen
+
+_COMPILER = [f"streamsde.compiled.{name}" for name in ("kernels", "lowering", "machine", "translation")]
 _SUPERSEDED = 86_400.0  # seconds for which an older build stays, since another checkout may share the folder
 
 
-class KernelCache(FunctionCache):
+class KernelCache:
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = self  # in place of numba's index file
-        self._stem = f"{function.__module__}.{function.__qualname__}".replace("<", "").replace(">", "")
-        self._folders = [Path(numba.config.CACHE_DIR or self.cache_path)]
-        if not numba.config.CACHE_DIR:  # an installer may have compiled into a folder that this user cannot write to
-            self._folders.append(Path(function.__code__.co_filename).with_name("__pycache__"))
+        self._function, self._stem = function, f"{function.__module__}.{function.__qualname__}"
 
-    def _index_key(self, sig: tuple[Any, ...], codegen: object) -> tuple[str, str]:
-        """Digests of what the code is for, and of what it was made from."""
-        _, processor, code = super()._index_key(sig, codegen)
-        sources = [self._py_func, *(kind.struct for kind in sig if hasattr(kind, "struct"))]
-        made_from = (code, numba.__version__, *(_sources_digest(source.__module__) for source in sources))
-        return _digest((tuple(map(str, sig)), processor, sys.implementation.cache_tag)), _digest(made_from)
-
-    def _file_name(self, key: tuple[str, str]) -> str:
-        return ".".join((self._stem, *key, "nbc"))
-
-    def load(self, key: tuple[str, str]) -> object:
+    def load(self, part: str, kinds: tuple[Any, ...]) -> Any:
         """None if there is no such file, or if it is damaged."""
-        for folder in self._folders:
+        name = self._file_name(*self._key(part, kinds))
+        for folder in _folders(self._function):
             with suppress(OSError):
-                stored = (folder / self._file_name(key)).read_bytes()
+                stored = (folder / name).read_bytes()
                 if hashlib.sha256(stored[32:]).digest() == stored[:32]:
                     return pickle.loads(stored[32:])
         return None
 
-    def save(self, key: tuple[str, str], compiled: object) -> None:
-        folder, body = self._folders[0], dumps(compiled)
-        with suppress(OSError):  # on a full disk, the next start compiles again
-            for older in folder.glob(self._file_name((key[0], "*"))):
-                if time.time() - older.stat().st_mtime > _SUPERSEDED:
-                    older.unlink()
+    def save(self, part: str, kinds: tuple[Any, ...], compiled: object) -> None:
+        purpose, origin = self._key(part, kinds)
+        # Without room on the disk, or for a struct that only one function knows, the next start compiles again.
+        with suppress(OSError, IndexError, pickle.PicklingError, AttributeError):
+            folder, body = _folders(self._function)[0], pickle.dumps(compiled)
             draft = folder / f"{self._stem}.{os.getpid()}.part"
             draft.write_bytes(hashlib.sha256(body).digest() + body)
-            draft.replace(folder / self._file_name(key))
+            draft.replace(folder / self._file_name(purpose, origin))
+            for name in _earlier_files(folder).get(f"{self._stem}.{purpose}", ()):
+                if time.time() - (folder / name).stat().st_mtime > _SUPERSEDED:
+                    (folder / name).unlink()
 
-    def load_overload(self, sig: tuple[Any, ...], context: Any) -> object:
-        found = super().load_overload(sig, context)
-        if found:  # a new caller must inherit the long methods that this one calls by name; numba drops them here
-            found.library._reload_init.update(found.reload_init)
-        return found
+    def _key(self, part: str, kinds: tuple[Any, ...]) -> tuple[str, str]:
+        """Digests of what the code is for, and of what it was made from."""
+        sources = [self._function, *(kind.struct for kind in kinds if hasattr(kind, "struct"))]
+        purpose = (part, *map(str, kinds), _processor(), numba.config.BOUNDSCHECK)
+        return _digest(purpose), _digest([numba.__version__, *(_sources_digest(each.__module__) for each in sources)])
+
+    def _file_name(self, purpose: str, origin: str) -> str:
+        return f"{self._stem}.{purpose}.{origin}.nbc"
+
+
+_folders_by_file: dict[str, list[Path]] = {}
+
+
+def _folders(function: Callable[..., Any]) -> list[Path]:
+    """Where to look for a function's code. New code goes into the first, which is the one that numba would choose."""
+    file = function.__code__.co_filename
+    if file not in _folders_by_file:
+        found = _folders_by_file[file] = []
+        if Path(file).is_file():
+            with suppress(RuntimeError):  # no folder is writable
+                found.append(Path(CompileResultCacheImpl(function).locator.get_cache_path()))
+            if (
+                not numba.config.CACHE_DIR
+            ):  # an installer may have compiled into a folder that this user cannot write to
+                found.append(Path(file).with_name("__pycache__"))
+            elif found:
+                found[0] = Path(numba.config.CACHE_DIR)
+    return _folders_by_file[file]
+
+
+@cache
+def _earlier_files(folder: Path) -> dict[str, list[str]]:
+    """The files that were there when this process first compiled, by their names without the origin."""
+    files = defaultdict(list)
+    for file in folder.glob("*.nbc"):
+        files[file.name.rsplit(".", 2)[0]].append(file.name)
+    return files
+
+
+@cache
+def _processor() -> str:
+    return _digest((codegen().magic_tuple(), sys.implementation.cache_tag))
 
 
 def _digest(facts: object) -> str:
@@ -102,8 +128,4 @@ def _compiled_imports(module: ModuleType) -> list[str]:
     package = module.__name__.partition(".")[0] + "."
     return [
         value.__name__ for value in values if isinstance(value, ModuleType) and value.__name__.startswith(package)
-    ] + [
-        value.__module__
-        for value in values
-        if is_jitted(value) or (isinstance(value, type) and hasattr(value, "_slots"))
-    ]
+    ] + [value.__module__ for value in values if hasattr(value, "_numba_type_")]

@@ -1,17 +1,22 @@
-"""Teaches numba to read a struct's fields, set its numbers and call its methods."""
+"""Teaches numba to call kernels, and to read a struct's fields, set its numbers and call its methods."""
 
+import sys
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, get_args, get_origin
 
+import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.imputils import lower_constant, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
 
+SCALARS = {float: types.float64, int: types.int64, bool: types.boolean}
+
 _WORD = ir.IntType(64)
-_LONG = 500  # bytes of bytecode; a shorter method may be inlined
+_ADDRESS = sys.intern("_address")  # compiled code knows this string by a symbol, which spares it making a new one
+binding.add_symbol("streamsde_address", id(_ADDRESS))
 
 
 class StructType(types.Type):
@@ -24,15 +29,57 @@ class StructType(types.Type):
         return self.struct
 
 
+class KernelType(types.Callable, types.Dummy):
+    def __init__(self, kernel: Any) -> None:
+        self.kernel = kernel
+        super().__init__(f"kernel {kernel.__qualname__}")
+
+    @property
+    def key(self) -> Any:
+        return self.kernel
+
+    def get_call_type(self, context: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        _register_call(self)
+        return self.kernel.signature(args, keywords)
+
+    def get_call_signatures(self) -> tuple[list[Any], bool]:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return self
+
+
 register_model(StructType)(models.OpaqueModel)
+register_model(KernelType)(models.OpaqueModel)
+lower_constant(KernelType)(lambda context, *_: context.get_dummy_value())
+
+
+def numba_type(hint: Any) -> Any:
+    """What an annotation means to compiled code; None if it means nothing."""
+    if hint in SCALARS:
+        return SCALARS[hint]
+    if hasattr(hint, "__metadata__"):
+        dtype, rank = hint.__metadata__
+        return types.Array(from_dtype(np.dtype(dtype)), rank, "C")
+    if get_origin(hint) is list and isinstance(item := numba_type(get_args(hint)[0]), StructType):
+        return types.Array(item, 1, "C")
+    return getattr(hint, "_numba_type_", None)
+
+
+@cache
+def _register_call(kind: KernelType) -> None:
+    lower_builtin(kind, types.VarArg(types.Any))(kind.kernel.write_call)
 
 
 @unbox(StructType)
 def _unbox(kind: StructType, struct: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(struct, "_address")
+    module = c.builder.module
+    name = module.globals.get("streamsde_address") or ir.GlobalVariable(module, ir.IntType(8), "streamsde_address")
+    address = c.pyapi.object_getattr(struct, name)
+    missing = cgutils.is_null(c.builder, address)
     pointer = c.pyapi.long_as_voidptr(address)
     c.pyapi.decref(address)
-    return NativeValue(pointer)
+    return NativeValue(pointer, is_error=missing)
 
 
 @infer_getattr
@@ -42,55 +89,20 @@ class _Attributes(AttributeTemplate):
     def generic_resolve(self, kind: StructType, name: str) -> Any:
         if name in kind.struct._slots:
             return kind.struct._slots[name].kind
-        if name not in kind.struct._methods:
-            return None
-        method = types.Dispatcher(kind.struct._methods[name])
-
-        class Call(AbstractTemplate):
-            key = (StructType, name)
-
-            def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-                return method.get_call_type(self.context, (kind, *map(types.unliteral, args)), keywords).as_method()
-
-        return types.BoundFunction(Call, kind)
+        return _bound_method(kind, name) if name in kind.struct._methods else None
 
 
 @cache
-def lower_method(name: str) -> None:
-    @lower_builtin((StructType, name), StructType, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        method = signature.args[0].struct._methods[name]
-        if len(method.py_func.__code__.co_code) > _LONG:
-            return _Entry(name, tuple(signature.args)).call(context, builder, signature, args)
-        function = context.get_function(types.Dispatcher(method), signature)
-        context.add_linking_libs(getattr(function, "libs", ()))
-        return function(builder, args)
+def _bound_method(kind: StructType, name: str) -> Any:
+    method = kind.struct._methods[name]._numba_type_
 
+    class Call(AbstractTemplate):
+        key = method
 
-class _Entry(NamedTuple):
-    """A method's machine code, called by name. numba would compile a copy of it into every caller, and theirs."""
+        def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            return method.get_call_type(self.context, (kind, *args), keywords).as_method()
 
-    name: str
-    kinds: tuple[Any, ...]
-
-    def __call__(self) -> str:
-        """Compile or load the method, and give the linker its address."""
-        method = self.kinds[0].struct._methods[self.name]
-        method.compile(self.kinds)
-        compiled, symbol = method.overloads[self.kinds], f"{self.name}{self.kinds}"
-        binding.add_symbol(symbol, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
-        return symbol
-
-    def call(self, context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        context.active_code_library._reload_init.add(self)  # runs before a caller is loaded from the cache
-        result, convention = signature.return_type, context.call_conv
-        function = cgutils.get_or_insert_function(
-            builder.module, convention.get_function_type(result, self.kinds), self()
-        )
-        status, value = convention.call_function(builder, function, result, self.kinds, args)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return value
+    return types.BoundFunction(Call, kind)
 
 
 def _word(builder: Any, struct: Any, offset: int, element: Any) -> Any:
@@ -113,14 +125,16 @@ def _get(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -
     if not isinstance(slot.kind, types.Array):
         word = _word(builder, struct, slot.offset, context.get_data_type(slot.kind))
         return context.unpack_value(builder, slot.kind, word)
-    array = context.make_array(slot.kind)(context, builder)
-    shape = [fixed(1 + axis, _WORD) for axis in range(slot.kind.ndim)]
-    strides = [_WORD(8)]
-    for length in reversed(shape[1:]):
-        strides.insert(0, builder.mul(length, strides[0]))
-    data = fixed(0, array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=_WORD(8), meminfo=None)
-    return array._getvalue()
+    model = context.data_model_manager[slot.kind]
+    place, array, size = model.get_field_position, model.get_value_type()(None), _WORD(1)
+    array = builder.insert_value(array, _WORD(8), place("itemsize"))
+    array = builder.insert_value(array, fixed(0, array.type.elements[place("data")]), place("data"))
+    for axis in reversed(range(slot.kind.ndim)):
+        length = fixed(1 + axis, _WORD)
+        array = builder.insert_value(array, length, [place("shape"), axis])
+        array = builder.insert_value(array, builder.mul(size, _WORD(8)), [place("strides"), axis])
+        size = builder.mul(size, length)
+    return builder.insert_value(array, size, place("nitems"))
 
 
 @lower_setattr_generic(StructType)

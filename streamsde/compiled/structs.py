@@ -5,17 +5,15 @@ A `Struct` keeps its numbers, and the addresses of its arrays, in one block of w
 """
 
 from types import MethodType
-from typing import Any, ClassVar, NamedTuple, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, NamedTuple, TypeAlias, get_type_hints
 
 import numpy as np
-from numba import from_dtype, types
-from numba.extending import is_jitted
+from numba import types
 
-from streamsde.compiled.lowering import StructType, lower_method
+from streamsde.compiled.kernels import Kernel
+from streamsde.compiled.lowering import SCALARS, StructType, numba_type
 
 State: TypeAlias = dict[str, Any]  # nested dicts and lists of numbers, text and arrays
-
-_SCALARS = {float: types.float64, int: types.int64, bool: types.boolean}
 
 
 class Struct:
@@ -27,7 +25,6 @@ class Struct:
     space, which is marked by a leading underscore.
 
     A method called from Python is compiled for its annotations, and trusts that its arrays match them.
-    A short method is copied into its callers, and a long one is compiled once.
     """
 
     _slots: ClassVar[dict[str, "Slot"]] = {}
@@ -38,15 +35,14 @@ class Struct:
         cls._numba_type_ = StructType(cls)
         cls._slots, cls._methods = dict(cls._slots), dict(cls._methods)
         for name, hint in get_type_hints(cls, include_extras=True).items():
-            if name in cls.__annotations__ and (kind := _numba_type(hint)):
+            if name in cls.__annotations__ and (kind := numba_type(hint)):
                 offset = sum(slot.words for slot in cls._slots.values())
                 cls._slots[name] = slot = Slot(name, kind, offset, vars(cls).get(name, 0))
-                setattr(cls, name, _Number(slot) if kind in _SCALARS.values() else _Reference(slot))
+                setattr(cls, name, _Number(slot) if kind in SCALARS.values() else _Reference(slot))
         for name, value in list(vars(cls).items()):
-            if is_jitted(value):
+            if isinstance(value, Kernel):
                 cls._methods[name] = value
                 setattr(cls, name, _Method(name))
-                lower_method(name)
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
         self = super().__new__(cls)
@@ -103,17 +99,6 @@ class Slot(NamedTuple):
     @property
     def words(self) -> int:
         return 1 + int(getattr(self.kind, "ndim", 0))
-
-
-def _numba_type(hint: Any) -> Any:
-    if hint in _SCALARS:
-        return _SCALARS[hint]
-    if hasattr(hint, "__metadata__"):
-        dtype, rank = hint.__metadata__
-        return types.Array(from_dtype(np.dtype(dtype)), rank, "C")
-    if get_origin(hint) is list and isinstance(item := _numba_type(get_args(hint)[0]), StructType):
-        return types.Array(item, 1, "C")
-    return getattr(hint, "_numba_type_", None)
 
 
 def _dumped(field: Any) -> Any:
@@ -177,7 +162,6 @@ class _Method:
         method = owner._methods[self.name]
         if struct is None:
             return method
-        hints = get_type_hints(method.py_func, include_extras=True)
-        signature = (owner._numba_type_, *(_numba_type(hint) for name, hint in hints.items() if name != "return"))
-        bound = vars(struct)[self.name] = MethodType(method.compile(signature), struct)
+        function = method.function((owner._numba_type_, *method.annotated[1:]))
+        bound = vars(struct)[self.name] = MethodType(function, struct)
         return bound

@@ -42,19 +42,19 @@ def test_no_kernel_is_first_needed_after_it():
 
 def test_kernels_compiled_by_an_installer_serve_a_user_who_cannot_write_beside_them(tmp_path):
     (tmp_path / "one.py").write_text("from streamsde.compiled import kernel\n@kernel\ndef f(): return 1\n")
-    script = "from one import f; print(f(), len(f.stats.cache_hits))"
+    script = "from one import f; print(f(), f.compilations > 0)"
     read_only = (  # as numba finds it; permissions would not stop root
         "import tempfile; real = tempfile.TemporaryFile\n"
         "tempfile.TemporaryFile = lambda dir: open(dir) if dir.endswith('__pycache__') else real(dir=dir)\n"
     )
     variables = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "user")}
-    assert run([sys.executable, "-c", script], tmp_path, **variables) == "1 0\n"
-    assert run([sys.executable, "-c", read_only + script], tmp_path, **variables) == "1 1\n"
+    assert run([sys.executable, "-c", script], tmp_path, **variables) == "1 True\n"
+    assert run([sys.executable, "-c", read_only + script], tmp_path, **variables) == "1 False\n"
     assert (tmp_path / "user/numba").is_dir()
 
 
 if __name__ == "__main__":  # in a process that has loaded no kernel yet
     assert main(["compile"]) == 0
-    KernelCache.load_overload = lambda cache, *_: print(cache)
+    KernelCache.load = lambda cache, *_: print(cache._stem)
     for each in MODELS:
         live_through_trouble(each)

@@ -66,6 +66,8 @@ def _seconds_per_reading(name: str, config: StreamConfig) -> float:
                 break
         for channel in stream.channels:
             channel.status(_READINGS * interval)
+            if channel.learner.tracker.learns_from_past:
+                channel.learner.prepare(at_any_cost=True)
         stream.load(stream.dump())
         stream.restart()
     return min(steps[-3:])
