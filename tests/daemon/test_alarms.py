@@ -5,6 +5,7 @@ import pytest
 from support.bench import T0
 from support.daemons import replay
 
+from streamsde.cli import main
 from streamsde.errors import UsageError
 from streamsde.store.history import History
 from streamsde.store.history.events import Action
@@ -74,6 +75,22 @@ async def test_events_are_those_of_replay_and_come_once(bench, tmp_path, kill):
     replay(file, "-c", config, "--stream", "freezer", "--events", tmp_path / "events")
     assert events(bench) == [json.loads(line) for line in (tmp_path / "events").read_text().splitlines()]
     assert [each.reason for each in History(bench.state).events()] == [each["reason"] for each in events(bench)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "age", "at_once", "after_a_reading"),
+    [(warm(30), 60, ["alarm"], ["alarm"]), (warm(30), 86_400, [], ["alarm"]), (warm(5), 60, [], []), ([], 60, [], [])],
+)
+async def test_an_import_pages_only_for_what_still_stands(bench, tmp_path, ending, age, at_once, after_a_reading):
+    values = cold(200) + warm(100) + cold(200) + ending
+    rows = (f"{T0 - age - 60 * before},{value}\n" for before, value in enumerate(reversed(values)))
+    (file := tmp_path / "freezer.csv").write_text("time,value\n" + "".join(reversed(list(rows))))
+    (config := tmp_path / "lab.toml").write_text(FREEZER)
+    assert main(["import", str(file), "-c", str(config)]) == 0
+    await bench.start(FREEZER).settle()
+    assert states(bench, "threshold") == at_once
+    await feed(bench, warm(1))
+    assert states(bench, "threshold") == after_a_reading
 
 
 async def test_an_event_that_the_broker_missed_is_published_after_a_kill(bench):

@@ -241,6 +241,8 @@ class Runner:
                 self.channels[entry.output].note_availability(entry.arrival, entry.offline)
             elif type(entry) is Imported and entry.output in self.channels:
                 self._remember(entry.output, decompress(entry.past))
+                channel = self.channels[entry.output]
+                channel.alarms.continue_from(channel.past, entry.arrival)
             elif type(entry) is Planned:
                 self.stream.plan(entry.name, *np.reshape(entry.values, (-1, 2)).T.copy())
             elif type(entry) is Silence:

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from streamsde.arrays import Vector
 from streamsde.compiled import State
 from streamsde.durations import format_duration
 from streamsde.engine.alarms.events import AlarmState, Change
@@ -108,6 +111,18 @@ class LimitAlarm:
         self._busy = facts.state != "clear" or facts.excursion_began <= time or facts.past_readings > 0
         return change
 
+    def continue_from(self, times: Vector, values: Vector, may_raise: bool) -> Change | None:
+        """Count the time past the limit at the end of recorded readings. The gap after them does not count."""
+        facts, change = self.facts, None
+        inside = np.flatnonzero(self._sign * values <= self._limit)
+        run = times[inside[-1] + 1 :] if len(inside) else times
+        facts.past_seconds, facts.past_readings, self._busy = float(np.ptp(run)) if len(run) else 0.0, len(run), True
+        facts.time, facts.value = times.item(-1), self._sign * values.item(-1)
+        if may_raise and len(run) and facts.state != "alarm" and self._is_overdue(facts.time):
+            change = self._enter("alarm", facts.time, self._past_reason(facts.past_seconds))
+        self.forget_last_reading()
+        return change
+
     def _time_past_limit(self, time: float, x: float) -> None:
         """A reading stands until the next. Noise that dips just inside the limit does not restart the count."""
         facts = self.facts
@@ -122,7 +137,7 @@ class LimitAlarm:
 
     def _decide(self, time: float, x: float, threat: bool) -> Change | None:
         facts, rises = self.facts, self.rises
-        if facts.state != "alarm" and x > self._limit and self._is_overdue(time, x):
+        if facts.state != "alarm" and x > self._limit and self._is_overdue(time):
             return self._enter("alarm", time, self._past_reason(facts.past_seconds))
         if threat and facts.state != "alarm" and (facts.state == "warning" or not rises.levels_off()):
             eta = max(self._limit - rises.threat.level, 0.0) / rises.threat.rate
@@ -136,7 +151,7 @@ class LimitAlarm:
             return self._enter("warning", time, self._plan_reason()) if facts.state == "clear" else None
         return self._recover(time, x) if facts.state != "clear" else None
 
-    def _is_overdue(self, time: float, x: float) -> bool:
+    def _is_overdue(self, time: float) -> bool:
         facts = self.facts
         if self._delay is not None:
             return facts.past_seconds >= self._delay

@@ -23,6 +23,7 @@ MOST_EVENTS = 10_000  # that wait to be taken; then the oldest are dropped
 _LONGEST_GAP = 7 * DAY  # that counts in full, so that one timestamp years ahead does not make all that is learned old
 _RELAPSE = 3600.0  # seconds; a sensor that fails within so long of recovering is unreliable
 _RELAPSES = 2  # after so many in a row, it must work for that long before its alarm clears
+_RECENT = 1800.0  # seconds for which an import's last reading is taken to hold
 _PROFILE_SAMPLES = 7  # of the usual range's, which give the recent level
 
 
@@ -180,6 +181,19 @@ class SensorAlarms:
         """Learn again after an import, if the past now holds much that has not been seen."""
         if past.entries()[3].sum() > 1.5 * self.unusual.detectors.sudden.novelty.count:
             self.relearn(past)
+
+    def continue_from(self, past: Past, now: float) -> None:
+        """After an import that ends past a limit, the alarm comes at once if that end is recent.
+
+        Otherwise it waits for the next reading, since a logger's file often ends after it was taken out of the cold.
+        """
+        facts, (times, values, *_) = self.facts, past.entries()
+        if not len(times) or past.end <= facts.heard or facts.paused:
+            return
+        facts.value = values.item(-1)
+        for limit in self.limits:
+            if change := limit.continue_from(times + facts.offset, values, may_raise=now - past.end < _RECENT):
+                self._change("threshold", limit.name, past.end, *change)
 
     def relearn(self, past: Past) -> None:
         """Learn from the past afresh. The alarms that stand go on standing, and no event is made."""
