@@ -103,14 +103,20 @@ class BrokerConfig(Settings, frozen=True, kw_only=True):
         return f"mqtts://{self.url}" if urlsplit(f"//{self.url}").port == _PORTS["mqtts"] else f"mqtt://{self.url}"
 
 
+_LONGEST_COMMIT_WAIT = 2.0  # seconds; a message that waits for longer looks like a stream that lags
+
+
 class StateConfig(Settings, frozen=True, kw_only=True):
     dir: Path = Path("state")
     retention: Seconds = Seconds(30 * 86_400)  # of the journal, from arrival, while the daemon runs
     journal_mb: float = 1000.0  # past this size its oldest entries go first
     history_mb: float | None = None  # past this size the oldest readings leave only summaries; by default journal_mb
     snapshot_mb_per_s: float = 0.5  # more shortens the recovery of thousands of streams, and wears the disk
+    commit_wait: Seconds = Seconds(0.25)  # at most, for a steady flow of readings to share a write; 0 wears the disk
 
     def __post_init__(self) -> None:
+        if self.commit_wait > _LONGEST_COMMIT_WAIT:
+            raise UsageError(f"commit_wait can be at most {_LONGEST_COMMIT_WAIT:g} s")
         sizes = self.journal_mb, self.history_mb, self.snapshot_mb_per_s
         if not (self.retention > 0 and all(size is None or 0 < size < 1e12 for size in sizes)):
             raise UsageError(

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 
+from streamsde.daemon.commit_pace import CommitPace
 from streamsde.daemon.logs import log
 from streamsde.daemon.mqtt.inbox import Message, OversizedMessage
 from streamsde.daemon.mqtt.link import Link
@@ -30,6 +31,7 @@ class Receiver:
         finder: StreamFinder,
         counters: Counter[str],
         on_stored: Callable[[str], None],
+        commit_wait: float = 0.0,
     ) -> None:
         self._link, self._journal, self._router, self._finder = link, journal, router, finder
         self._counters, self._on_stored = counters, on_stored
@@ -38,7 +40,13 @@ class Receiver:
         self.accepting = True  # a daemon that is stopping leaves messages to the broker
         self.disk_problem: str | None = None
         self.unacknowledged: list[tuple[int, int]] = []
-        self.due = 0.0  # when the next commit may be
+        self.due = 0.0  # when the next commit may be, at the earliest
+        self._pace = CommitPace(commit_wait)
+
+    def hurry(self) -> None:
+        """Have the next commit wait for nothing."""
+        self.due = 0.0
+        self._pace.hurry()
 
     def store(self) -> float | None:
         """Commit and acknowledge what has come, or give the seconds after which to try again."""
@@ -46,8 +54,7 @@ class Receiver:
         waiting = len(link.inbox.messages) if self.accepting else 0
         if not (waiting or journal.pending.entries or self.disk_problem):
             return None
-        delay = self.due - time.monotonic()
-        if delay > 0 and (self.disk_problem or waiting < _SMALLEST_WINDOW or link.wide):
+        if (delay := self._delay(waiting)) > 0:
             return delay
         if waiting and not self.disk_problem:
             messages = link.take()
@@ -67,11 +74,20 @@ class Receiver:
             log.info("the state folder can be written again")
             link.expect_backlog()
         link.acknowledge(self.unacknowledged)
+        self._pace.note_commit(now := time.monotonic())
         if len(self.unacknowledged) > 1:
-            self.due = time.monotonic() + _LINGER
+            self.due = now + _LINGER
             link.send()
         self.unacknowledged = []
         return None
+
+    def _delay(self, waiting: int) -> float:
+        link, now = self._link, time.monotonic()
+        if self.disk_problem:
+            return self.due - now
+        lingering = self.due - now if waiting < _SMALLEST_WINDOW or link.wide else 0.0
+        sharing = self._pace.delay(now, link.inbox.count, waiting, link.inbox.size)
+        return max(lingering, sharing) if link.live else lingering  # the end of a backlog is known by its speed
 
     def _take(self, message: Message) -> None:
         if message.packet:

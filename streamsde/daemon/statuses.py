@@ -78,7 +78,7 @@ class Statuses:
             if encoded != self._shown.get(name):
                 self._shown[name] = encoded
                 self._show(status, starting)
-            quiet = starting and 0 <= now - self._added[stream.name] < _GRACE
+            quiet = starting and abs(now - self._added[stream.name]) < _GRACE
             if encoded != self._sent.get(name) and connected and not quiet and len(self._outbox.waiting) < 2 * ROOM:
                 self._sent[name] = encoded
                 self._publish(status, encoded)

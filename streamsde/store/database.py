@@ -18,6 +18,8 @@ from streamsde.store.tables import TABLES
 
 VERSION = 2
 FILE = "streamsde.db"
+PAGE_SIZE = 1024  # bytes; a commit writes up to four whole pages, however little it holds
+_LOG_SIZE = 4 << 20  # bytes after which SQLite's log is copied into the database
 
 
 class Damaged(StreamsdeError):
@@ -65,6 +67,7 @@ def connect_for_writing(folder: Path) -> sqlite3.Connection:
         raise Damaged("the database is empty, and its log is not")  # SQLite would delete the log
     db = sqlite3.connect(path, isolation_level=None, timeout=1.0)
     try:
+        db.execute(f"PRAGMA page_size = {PAGE_SIZE}")  # if it is new
         db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = OFF")
         with transaction(db):  # before WAL mode, so that a new database's version stands in the main file
             for table in TABLES:
@@ -72,6 +75,8 @@ def connect_for_writing(folder: Path) -> sqlite3.Connection:
             if not db.execute("PRAGMA user_version").fetchone()[0]:
                 db.execute(f"PRAGMA user_version = {VERSION}")
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608")
+        (page_size,) = db.execute("PRAGMA page_size").fetchone()
+        db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_SIZE // page_size}")
     except BaseException:
         db.close()
         raise

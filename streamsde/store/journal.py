@@ -14,6 +14,7 @@ from msgspec import Struct, msgpack
 
 from streamsde.store.context import Context
 from streamsde.store.database import Damaged, get_meta, seal, set_meta, transaction, unseal
+from streamsde.store.deflating import deflate, inflate
 from streamsde.store.entries import Entry, weight
 from streamsde.store.high_water import HighWater
 from streamsde.store.tables import UNCLAIMED_INPUTS, UNCLAIMED_READINGS
@@ -54,7 +55,7 @@ _decode_chunk = msgpack.Decoder(list[Entry]).decode
 
 
 def decode_commit(data: object) -> Commit:
-    return _decode_commit(unseal(data))
+    return _decode_commit(inflate(unseal(data)))
 
 
 def decode_stream_row(settled: int, data: object) -> _StreamRow:
@@ -97,7 +98,7 @@ def read_chunk(db: sqlite3.Connection, stream: str, after: int) -> tuple[int, li
     if key != [stream, end]:
         raise Damaged("a part of the journal differs from its place in the index")
     try:
-        return end, _decode_chunk(unseal(data))[after - end :]
+        return end, _decode_chunk(inflate(unseal(data)))[after - end :]
     except Damaged:
         return end, None
 
@@ -230,7 +231,7 @@ class Journal:
         """Store what is pending, and give the streams that have grown. If it raises, all is still pending."""
         commit, changed = self.pending, self._changed_unclaimed()
         with transaction(self.db) if changed else nullcontext():
-            self.db.execute("INSERT INTO tail VALUES (?, ?)", (self._row + 1, seal(_encode(commit))))
+            self.db.execute("INSERT INTO tail VALUES (?, ?)", (self._row + 1, seal(deflate(_encode(commit)))))
             for unclaimed in changed:
                 unclaimed.write()
         for unclaimed in changed:
@@ -299,7 +300,7 @@ class Journal:
             for log in logs:
                 for start in range(0, len(log.recent), step := self._entries_per_chunk(log)):
                     entries = log.recent[start : start + step]
-                    chunk = (log.name, log.settled + start + len(entries), self.uptime, seal(_encode(entries)))
+                    chunk = (log.name, log.settled + start + len(entries), self.uptime, seal(deflate(_encode(entries))))
                     self.db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)", chunk)
                     self.size += chunk_size(log.name, len(chunk[3]))
                 self.write_row(log.name, log.origin, log)

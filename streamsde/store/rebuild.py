@@ -6,7 +6,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from streamsde.store.database import FILE, VERSION, connect_read_only, is_damage, set_aside, sync_folder, transaction
+from streamsde.store.database import (
+    FILE,
+    PAGE_SIZE,
+    VERSION,
+    connect_read_only,
+    is_damage,
+    set_aside,
+    sync_folder,
+    transaction,
+)
 from streamsde.store.tables import TABLES, Table
 
 _DRAFT, _REBUILT = "rebuilding.db", "rebuilt.db"  # the new database, before and after it is whole
@@ -38,6 +47,7 @@ def rebuild(folder: Path) -> Path:
     draft.touch(0o600)
     try:
         with closing(sqlite3.connect(draft, isolation_level=None)) as new:
+            new.execute(f"PRAGMA page_size = {PAGE_SIZE}")
             new.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA user_version = {VERSION}")
             with transaction(new):
                 for table in TABLES:

@@ -23,6 +23,7 @@ from streamsde.store.database import (
     transaction,
     unseal,
 )
+from streamsde.store.deflating import inflate_damaged
 from streamsde.store.high_water import Mark, read_mark
 from streamsde.store.journal import (
     LOST_ORIGIN,
@@ -135,7 +136,7 @@ def _take_tail(db: sqlite3.Connection, mark: Mark) -> tuple[int, list[Commit], b
     """Empty it. Gives the number of commits lost, the sound ones, and the bytes of the others."""
     rows = db.execute("SELECT id, data FROM tail ORDER BY id").fetchall()
     commits = [decode_commit(data) for _, data in rows if _is_intact(data)]
-    garbled = b"".join(data for _, data in rows if isinstance(data, bytes) and not _is_intact(data))
+    garbled = b"".join(inflate_damaged(data) for _, data in rows if isinstance(data, bytes) and not _is_intact(data))
     last = max(count_commits(db), mark.commits)
     first = rows[0][0] if rows else get_meta(db, "commits", 0) + 1
     db.execute("DELETE FROM tail")

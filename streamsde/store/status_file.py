@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from streamsde.durations import format_duration
 from streamsde.engine.messages import Status
 from streamsde.errors import StreamsdeError
 from streamsde.store.alarms import Alarm, Remark, gravest_first, stored_standing
+from streamsde.store.deflating import deflate, inflate
 from streamsde.store.lock import is_locked
 from streamsde.store.requests import ask
 
@@ -32,18 +34,18 @@ class Report(msgspec.Struct):
 
 
 def write_report(folder: Path, report: Report) -> int:
-    """Gives the bytes written. They are not synced: nothing is lost with them."""
-    draft = folder / f"{_FILE}.part"
+    """Gives its bytes before compression. It is not synced: nothing is lost with it."""
+    draft, record = folder / f"{_FILE}.part", msgspec.msgpack.encode(report, enc_hook=lambda value: value.tolist())
     with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        size = file.write(msgspec.msgpack.encode(report, enc_hook=lambda value: value.tolist()))
+        file.write(deflate(record))
     draft.replace(folder / _FILE)
-    return size
+    return len(record)
 
 
 def read_report(folder: Path) -> Report:
     try:
-        report = msgspec.msgpack.decode((folder / _FILE).read_bytes(), type=Report)
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        report = msgspec.msgpack.decode(inflate((folder / _FILE).read_bytes()), type=Report)
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError, zlib.error):
         raise StreamsdeError(f"there is no status in {folder}; has the daemon run with this state folder?") from None
     return report
 

@@ -11,7 +11,7 @@ import pytest
 from support.bench import T0, Bench, without_repeats
 
 from streamsde.daemon.logs import throttle
-from streamsde.store.database import FILE, is_damage
+from streamsde.store.database import FILE, PAGE_SIZE, is_damage
 from streamsde.store.salvage import open_checked, salvage
 
 NAMES = [f"s{number}" for number in range(4)]
@@ -175,7 +175,7 @@ async def test_flipped_bits_and_cuts_anywhere_give_no_crash_and_no_silent_change
     for trial in range(int(os.environ.get("STREAMSDE_FUZZ_TRIALS", 30))):
         data = bytearray(sound)
         if trial % 10:
-            near_a_page_s_start = [place for place in in_use if place % 4096 < 32]
+            near_a_page_s_start = [place for place in in_use if place % PAGE_SIZE < 32]
             data[chance.choice(in_use if trial % 2 else near_a_page_s_start)] ^= 1 << chance.randrange(8)
         else:
             del data[chance.randrange(len(data)) :]

@@ -89,7 +89,7 @@ class Bench:
         self.turn()
 
     def turn(self):
-        self.daemon.receiver.due = 0.0
+        self.daemon.receiver.hurry()
         self.daemon.turn()
         if self.daemon.crashed.done():
             self.daemon.crashed.result()

@@ -43,13 +43,13 @@ class Inbox:
         self.overflowed = False  # others were left unacknowledged; the broker sends them again on a new connection
         self.count = 0  # of all messages at QoS 1
         self.live_rate = LiveRate()
-        self._bytes = 0
+        self.size = 0  # bytes of the payloads
 
     def put(self, message: Message) -> None:
         self.count += message.packet > 0
-        if len(self.messages) < _MOST_MESSAGES and self._bytes < _MOST_BYTES and not self.overflowed:
+        if len(self.messages) < _MOST_MESSAGES and self.size < _MOST_BYTES and not self.overflowed:
             self.messages.append(message)
-            self._bytes += len(message.data)
+            self.size += len(message.data)
         elif message.packet:
             self.overflowed = True
         else:
@@ -58,5 +58,5 @@ class Inbox:
                 log.warning("messages at QoS 0 are being dropped for want of room; messages_shed counts them")
 
     def take(self) -> deque[Message]:
-        taken, self.messages, self._bytes = self.messages, deque(), 0
+        taken, self.messages, self.size = self.messages, deque(), 0
         return taken

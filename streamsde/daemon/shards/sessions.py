@@ -102,7 +102,7 @@ async def _until_live(links: list[Link], daemons: Iterable[Daemon]) -> None:
             link.beat()
             link.send()
         for daemon in daemons:
-            daemon.receiver.due = 0.0
+            daemon.receiver.hurry()
             daemon.turn()
             if daemon.crashed.done():
                 daemon.crashed.result()

@@ -20,13 +20,13 @@ from streamsde.store.history.writing import Editor, editing, shrink, stored_byte
 from streamsde.store.journal import Journal
 
 # Archiving writes a few blocks again, so it waits for this much of a stream's journal, or for this long.
-_BYTES = 131_072
+_BYTES = 65_536
 _AGE = 3 * 3600.0  # seconds
 _LEAST_ENTRIES = 1000  # archived at once behind a model that lags
 
-_REVIEW = 5.0  # seconds for which outliers are gathered into one commit
+_REVIEW = 5.0  # seconds between looks for new streams and outliers
+_GATHERING = 30.0  # seconds for which further outliers are gathered into one commit
 _REVIEWED_AT_ONCE = 200  # streams
-_AT_ONCE = 4  # streams in one commit
 _SLICE = 0.01  # seconds of work in one turn
 
 
@@ -39,7 +39,7 @@ class Archiver:
         self._waiting = dict.fromkeys(journal.logs)  # streams that may have something to store
         self._described: WeakSet[RunningStream] = WeakSet()
         self._behind: set[str] = set()  # those that wait for their models to say which readings are outliers
-        self._review_due = 0.0
+        self._review_due = self._outliers_due = 0.0
         self._may_be_full = True
 
     def consider(self, streams: Iterable[str]) -> None:
@@ -50,11 +50,11 @@ class Archiver:
         now = time.monotonic()
         if now >= self._review_due:
             self._review_due, self._may_be_full = now + _REVIEW, True  # an import may have added to it
-            self._review()
+            self._review(now)
             self.consider(self._behind)
             self._behind.clear()
-        due: list[str] = []
-        while self._waiting and len(due) < _AT_ONCE and time.monotonic() < now + _SLICE:
+        due: list[str] = []  # one at a time, so that a live reading waits for little
+        while self._waiting and not due and time.monotonic() < now + _SLICE:
             name = next(iter(self._waiting))
             del self._waiting[name]
             due += [name] if name in self._journal.logs and self._is_due(name) else []
@@ -63,11 +63,18 @@ class Archiver:
         if self._may_be_full:
             self._keep_to_size(now + _SLICE)
 
-    def _review(self) -> None:
+    def _review(self, now: float) -> None:
         """Store what others need in order to read the journal rightly: new streams' descriptions, and outliers."""
-        streams = [each for each in self._streams.values() if each.findings.outliers or each not in self._described]
+        gathered = now >= self._outliers_due
+        streams = [
+            each
+            for each in self._streams.values()
+            if (gathered and each.findings.outliers) or each not in self._described
+        ]
         if len(streams) > _REVIEWED_AT_ONCE:
             streams, self._review_due = streams[:_REVIEWED_AT_ONCE], 0.0
+        elif any(each.findings.outliers for each in streams):
+            self._outliers_due = now + _GATHERING
         self._store(streams, {}, with_forecasts=False)
 
     def _is_due(self, name: str) -> bool:

@@ -39,6 +39,10 @@ if TYPE_CHECKING:
 _NO_INPUTS = np.empty(0)
 _RETEST = 0.25  # the share of new readings after which a question waits for a new back-test of its bands
 
+# A lone reading finds the processor's caches cold. A recovery takes a stream's readings in a row, and so more quickly.
+_COLD_SHARE = 2 / 3  # of a short turn
+_COLD_MOST = 0.0005  # seconds
+
 
 class Runner:
     """It does not touch the database or the network, so it may work in any one thread at a time."""
@@ -159,7 +163,7 @@ class Runner:
             spent = perf_counter() - began
             if not queue or spent > seconds or len(predictions) > 256 or (recovering and not self.recovering):
                 break
-        self.debt += spent
+        self.debt += spent - min(_COLD_SHARE * spent, _COLD_MOST)
         if count and not rebuilt:
             self.cost = spent / count
         if self._earlier and not self.recovering:

@@ -137,7 +137,7 @@ class Scheduler:
                     cause = "is damaged" if isinstance(error, Damaged) else f"cannot be loaded ({error!r:.200})"
                     if load is load_snapshot:
                         log.warning("%s: a snapshot %s; using what else is stored", stream.name, cause)
-        if snapshots:
+        if usable:
             log.info("%s: no snapshot fits this model, so it relearns from the journal", stream.name)
         return False
 

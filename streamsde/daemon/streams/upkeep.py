@@ -15,7 +15,9 @@ from streamsde.store.snapshots import pack_snapshot, save_snapshot
 
 _TAIL_WEIGHT = 400_000  # bounds the memory of the tail, and the time to read it at a start
 _TAIL_AGE = 600.0  # seconds
-_DEBT = 3.0  # seconds of work that a crash may have all streams repeat, while the disk's allowance lasts
+_RECOVERY = 8.0  # seconds in which all streams are to be back after a crash, while the disk's allowance lasts
+_LOADING = 0.003  # seconds of those that each stream's snapshot takes
+_DEBT = 2.0  # seconds of work that a crash may have one stream repeat, and all of them in any case
 _SNAPSHOT_AGE = 6 * 3600.0  # seconds after which even a little work is saved
 _AT_ONCE = 200  # streams or chunks
 
@@ -62,11 +64,12 @@ class Upkeep:
         if now - self._reviewed > max(1.0, len(self._streams) / 400):
             self._reviewed = now
             ranked = sorted((each for each in self._streams.values() if _debt(each)), key=_debt, reverse=True)
-            excess, self._ranked = sum(map(_debt, ranked)) - _DEBT, []
+            allowed = max(_RECOVERY - _LOADING * len(self._streams), _DEBT)
+            excess, self._ranked = sum(map(_debt, ranked)) - allowed, []
             for stream in ranked:
                 unsaved_history = stream.config.history and stream.snapshots.row is None
                 overdue = now - max(stream.snapshots.last_attempt, self._began) > _SNAPSHOT_AGE
-                if excess > 0 or unsaved_history or overdue:
+                if excess > 0 or _debt(stream) > _DEBT or unsaved_history or overdue:
                     self._ranked.append(stream)
                     excess -= _debt(stream)
             self._ranked.reverse()

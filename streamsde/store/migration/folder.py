@@ -2,10 +2,11 @@
 
 import sqlite3
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from streamsde.store.codec import unpack
-from streamsde.store.database import VERSION, Damaged, connect_for_writing, seal, transaction, unseal
+from streamsde.store.database import PAGE_SIZE, VERSION, Damaged, connect_for_writing, seal, transaction, unseal
 from streamsde.store.entries import Entry
 from streamsde.store.journal import read_chunk, read_tail
 from streamsde.store.snapshots import pack_snapshot
@@ -22,10 +23,19 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
                 _migrate_snapshots(db)
                 db.execute(f"PRAGMA user_version = {VERSION}")
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # an earlier release looks for the version in the main file
+            _shrink_pages(db)
+            db.close()
+            db = connect_for_writing(folder)
     except BaseException:
         db.close()
         raise
     return db
+
+
+def _shrink_pages(db: sqlite3.Connection) -> None:
+    """It only spares the disk, so it is left undone if there is no room for a copy, or the database is being read."""
+    with suppress(sqlite3.OperationalError):
+        db.executescript(f"PRAGMA journal_mode = DELETE; PRAGMA page_size = {PAGE_SIZE}; VACUUM")
 
 
 def _migrate_snapshots(db: sqlite3.Connection) -> None:
