@@ -83,7 +83,9 @@ class Daemon:
         self.upkeep = Upkeep(config.state, self.journal, self.registry.streams)
         self._imports, self._warm_starts = Imports(self.journal, self.registry.streams), WarmStarts(self.registry)
         self.scheduler.warm_start = self._warm_starts.work_for
-        self.receiver = Receiver(self.source, self.journal, router, self.finder, self.counters, self._on_stored)
+        self.receiver = Receiver(
+            self.source, self.journal, router, self.finder, self.counters, self._on_stored, config.state.commit_wait
+        )
         self.alarms = AlarmRegister(db, config.publish.prefix, self.sink.outbox, board, self.registry.streams)
         self._fellows = Fellows(self.registry)
         self.scheduler.on_events = lambda one, runner, news: self.alarms.take_events(
@@ -219,7 +221,7 @@ class Daemon:
             link.beat()
         if not self.receiver.disk_problem:
             for stream in self._waiting if self.source.live else ():
-                stream.intake.release(self.clock.now())
+                stream.intake.release(self._journaled_until())
             if not self.journal.pending.entries:
                 self.receiver.write(self.upkeep.tidy)
                 self.receiver.write(partial(self._imports.work, self.clock.now()))
@@ -277,8 +279,8 @@ class Daemon:
             self.look_at(stream)
 
     def look_at(self, stream: RunningStream) -> None:
-        now = self.clock.now()
         listening = self._silence_is_real()
+        now = self._journaled_until() if listening else self.clock.now()
         if listening and stream.intake.outages:
             self._losses.look_at(stream, now)
         self.statuses.refresh(stream, now, self.sink.connected)
@@ -289,8 +291,12 @@ class Daemon:
                 stream.take_silence(now)
 
     def _silence_is_real(self) -> bool:
-        source = self.source
-        return self._ready() and not (source.inbox.messages or source.reception_problem or self.receiver.disk_problem)
+        return self._ready() and not (self.source.reception_problem or self.receiver.disk_problem)
+
+    def _journaled_until(self) -> float:
+        """Now, or the arrival of the first message that waits for a commit. Silence is known only up to then."""
+        waiting = self.source.inbox.messages
+        return waiting[0].arrival if waiting else self.clock.now()
 
     def _totals(self) -> dict[str, int]:
         return {
@@ -316,7 +322,7 @@ class Daemon:
 
     async def finish(self) -> None:
         """Store what has come, publish what there is time for, say `offline`, and save."""
-        self.receiver.due = 0.0
+        self.receiver.hurry()
         self.turn()
         self.receiver.accepting = False
         await self._until(lambda: self.scheduler.idle or self.scheduler.costs is None, 2.0)

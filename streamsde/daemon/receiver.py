@@ -31,7 +31,7 @@ class Receiver:
         finder: StreamFinder,
         counters: Counter[str],
         on_stored: Callable[[str], None],
-        commit_wait: float = 0.0,
+        commit_wait: float,
     ) -> None:
         self._link, self._journal, self._router, self._finder = link, journal, router, finder
         self._counters, self._on_stored = counters, on_stored

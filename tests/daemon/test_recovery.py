@@ -232,7 +232,7 @@ async def test_the_journal_keeps_to_its_size_and_recovery_stays_exact(bench, tmp
             bench.start()
     assert await bench.predictions("tank") == await unbroken(tmp_path, TANK, 5000)
     kept = [float(row["time"]) - T0 for row in bench.export("tank", as_received=True)]
-    assert 1000 < len(kept) < 2000
+    assert 2000 < len(kept) < 3500
     assert kept == list(range(5000 - len(kept), 5000))
 
 

@@ -107,11 +107,45 @@ async def test_a_repeated_value_is_a_fault_only_where_noise_rules_it_out(bench, 
 
 
 async def test_payloads_that_cannot_be_read_are_a_fault_that_names_the_cause(bench):
-    bench.start(BARE + 'unit = "°C"')
+    await bench.start(BARE + 'unit = "°C"').settle()
     for content in [b"4.5", b"4.6"] * 20 + [b"12 V"] * 4:
         bench.put("tank", content)
     status = await bench.status("tank")
-    assert (status["status"], "V" in status["reason"], "°C" in status["reason"]) == ("fault", True, True)
+    assert (status["status"], "the unit 'V' cannot be converted to '°C'" in status["reason"]) == ("fault", True)
+    await after(bench, 10)
+    assert alarms(bench) == [("sensor", "alarm")]
+
+
+async def test_readings_that_waited_without_timestamps_do_not_make_their_sensor_dead(bench):
+    bench.start(BARE)
+    for value in range(40):
+        bench.put("tank", value % 3, after=60)
+    await bench.stop()
+    bench.now += HOUR
+    await bench.start().settle()
+    for value in range(60):
+        bench.put("tank", value % 3, after=0.001, queued=True)
+    await after(bench, 50)
+    assert alarms(bench) == []
+    await after(bench, 600)
+    assert alarms(bench) == [("sensor", "alarm")]
+
+
+async def test_a_battery_shelly_s_uptime_gives_way_to_the_arrival(bench):
+    bench.start('[streams.tank]\ntopic = "ht/events/rpc"\nvalue = "params.tC"\ntime = "params.ts"\non_change = true')
+    for step in range(5):
+        bench.send("ht/events/rpc", {"params": {"ts": 1.33 + step / 100, "tC": step}}, after=600)
+    assert [message["time"] - T0 for message in await bench.predictions("tank")] == [600, 1200, 1800, 2400, 3000]
+
+
+async def test_a_relative_time_is_learned_only_from_a_live_message(bench):
+    pack = [{"n": "level", "t": -1, "v": 4.5}]
+    bench.start(BARE + 'format = "senml"').send("tank", pack)
+    await bench.stop()
+    bench.start().send("tank", pack, after=60, retained=True)
+    for value in range(10):
+        bench.send("tank", [pack[0] | {"v": value}], after=0.007, queued=True)
+    assert await bench.counts("tank") == {"learned": 1, "duplicate": 1, "late": 10}
 
 
 @pytest.mark.parametrize("way", ["next reading", "silence", "restart"])

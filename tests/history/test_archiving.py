@@ -22,7 +22,7 @@ def send(bench, times, values):
 
 
 async def test_every_reading_is_archived_once_across_kills_and_outlives_the_journal(bench):
-    bench.start("[state]\njournal_mb = 0.05\nhistory_mb = 9\nsnapshot_mb_per_s = 1000\n" + TANK)
+    bench.start("[state]\njournal_mb = 0.02\nhistory_mb = 9\nsnapshot_mb_per_s = 1000\n" + TANK)
     values = np.where(np.arange(6000) % 700 == 350, 50.0, NOISE[:6000])
     history, random = History(bench.state), np.random.default_rng(1)
     for start in range(0, 6000, 100):

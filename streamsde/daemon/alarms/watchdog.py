@@ -67,8 +67,10 @@ class Watchdog:
         stream, deadline = self._stream, runner.stream.alarms.deadline()
         if not now > deadline + _ROUNDING or deadline == self._reported or stream.log.context.held:
             return
-        patience = deadline - self._heard if self._heard > -math.inf else 0.0
-        if self._heard >= self._listening or now - self._listening > min(patience, _LONGEST_RETURN):
+        usable = (channel.heard for channel in runner.channels.values())  # not those that waited with no timestamp
+        heard = max((each for each in usable if math.isfinite(each)), default=-math.inf)
+        patience = deadline - heard if heard > -math.inf else 0.0
+        if heard >= self._listening or now - self._listening > min(patience, _LONGEST_RETURN):
             self._reported = deadline
             stream.log.append(Silence(now))
 

@@ -20,7 +20,7 @@ from streamsde.store.history.writing import Editor, editing, shrink, stored_byte
 from streamsde.store.journal import Journal
 
 # Archiving writes a few blocks again, so it waits for this much of a stream's journal, or for this long.
-_BYTES = 65_536
+_BYTES = 49_152
 _AGE = 3 * 3600.0  # seconds
 _LEAST_ENTRIES = 1000  # archived at once behind a model that lags
 
