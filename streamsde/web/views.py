@@ -15,10 +15,10 @@ MOST_ALIKE = 40  # offered for comparison
 
 
 def states(panel: Panel) -> list[str]:
-    """Those of a stream's alarms and its health, the most pressing first. A sensor's own alarm shows as its health."""
-    silent = "fault" if panel.health == "fault" else "stale"
-    found = {silent if alarm.kind == "sensor" else alarm.state for alarm in panel.standing.alarms}
-    return sorted((found | {panel.health}) - {"ok"}, key=STATES.index) or ["ok"]
+    """Those of a stream's alarms and its health, the most pressing first. A sensor's own alarm ranks as its health."""
+    alarms, silent = panel.standing.alarms, "fault" if panel.health == "fault" else "stale"
+    ranked = {silent if alarm.kind == "sensor" else alarm.state for alarm in alarms} | {panel.health}
+    return [*sorted(ranked - {"ok"}, key=STATES.index), *{alarm.state for alarm in alarms} - ranked] or ["ok"]
 
 
 def calls(panel: Panel) -> list[Alarm]:

@@ -11,7 +11,10 @@ from msgspec.structs import replace
 
 from streamsde.config.web import WebConfig
 from streamsde.engine.alarms.events import Event
+from streamsde.engine.messages import Crossing
 from streamsde.engine.options import Threshold
+from streamsde.engine.questions import Answer
+from streamsde.errors import UsageError
 from streamsde.store.alarms import Alarm, Standing
 from streamsde.store.database import transaction
 from streamsde.store.history import History
@@ -33,7 +36,8 @@ def show_freezer(board, name, value=-80.0, *alarms, health="ok", reason="forecas
     """A freezer with a limit of −70 °C, which has just been read. `latest` and `fields` change its messages."""
     now = time.time()
     board.describe(name, "°C", {"warm": Threshold(above=-70)}, topic=topic)
-    board.prediction(replace(prediction(name, 1, value, interval=now - START, horizon=600.0), **dict(latest)))
+    if latest is not None:
+        board.prediction(replace(prediction(name, 1, value, interval=now - START, horizon=600.0), **dict(latest)))
     board.status(status(name, health, reason=reason, time=now, value=value, interval=60.0, **fields))
     board.standing(name, Standing(list(alarms)))
 
@@ -41,7 +45,8 @@ def show_freezer(board, name, value=-80.0, *alarms, health="ok", reason="forecas
 class Stage:
     def __init__(self, folder, token=None):
         self.folder, self.board, self._token = folder, Board(), token
-        self.board.connected = True
+        self.board.connected, self.board.ask, self.questions = True, self._answer, []
+        folder.mkdir(exist_ok=True)
         open_for_writing(folder).close()
 
     def freezer(self, name, *arguments, **options):
@@ -60,6 +65,18 @@ class Stage:
         events = [Event(stream, "threshold", "warm", *change, since=changes[0][1]) for change in changes]
         with closing(open_for_writing(self.folder)) as db:
             add_events(db, events)
+
+    async def _answer(self, question):
+        """The forecast rises by as much as the inputs add up to."""
+        self.questions.append(question)
+        last, rise = self.board.panels[question.stream].status, sum(question.inputs.values())
+        if rise > 100:
+            raise UsageError("that is beyond the heater")
+        share = np.linspace(0, 1, question.points + 1)
+        mean = last.value + rise * share
+        columns = (each.tolist() for each in (last.time + question.horizon * share, mean, mean - share, mean + share))
+        warm = Crossing(1.0, 1230.0) if rise else Crossing(0.0, None)
+        return Answer(question.stream, "ok", "", "°C", 0.95, *columns, {"warm": warm}, 600.0)
 
     def __enter__(self):
         started = queue.Queue()

@@ -37,8 +37,9 @@ def test_what_needs_a_person_comes_first_and_then_the_most_urgent(board):
 
 
 def test_a_silent_sensor_stays_in_alarm(board):
-    assert names(board, only="alarm") == ["c-now", "silent", "a-seen"]
-    assert names(board, only="stale") == ["silent"]
+    show_freezer(board, "dead", -80, alarm("dead", kind="sensor"), health="stale")
+    assert names(board, only="alarm") == ["c-now", "silent", "dead", "a-seen"]
+    assert names(board, only="stale") == ["silent", "dead"]
 
 
 def test_only_the_engine_raises_an_alarm(board):

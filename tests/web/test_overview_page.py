@@ -40,7 +40,7 @@ def test_it_leads_with_what_needs_a_person_and_counts_down(stage, page, tmp_path
     stage.freezer("a", -72, alarm("a", "warning"), latest=soon | {"time": time.time() - 101})
     expect(page.locator(".headline").last).to_contain_text("due now")
 
-    text, _ = printed(page, tmp_path)
+    text = printed(page, tmp_path)
     assert "2 streams need a person" in text
     assert "Acknowledge" not in text
     page.get_by_role("button", name="Alarm").click()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.gestures import drag, fits_its_width, printed, touch
+from support.gestures import check_printed_plot, drag, fits_its_width, printed, touch
 from support.messages import prediction, status
 
 from streamsde.cli import main
@@ -181,13 +181,8 @@ def test_limits_crossings_alarms_inputs_and_gaps_are_shown(page, replayed, tmp_p
 
 def test_it_prints_whole_and_dark_on_white_from_a_wide_dark_window(tab, opened, tmp_path):
     page = opened(tab(viewport={"width": 2200, "height": 1000}, color_scheme="dark"), wave())
-    text, sheet = printed(page, tmp_path)
-    assert "Readings and forecast" in text
-    assert np.median(sheet) == 255
-    plot = sheet[260:480]
-    inked = np.flatnonzero((plot[:, 100:] < 110).any(axis=0)) + 100
-    assert len(inked) > 0.7 * sheet.shape[1]  # the readings
-    assert (plot[:, -12:-4] > 200).all()
+    assert "Readings and forecast" in printed(page, tmp_path)
+    check_printed_plot(tmp_path)
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -205,12 +205,16 @@ class _Section:
 
 
 def _decimal_places(facts: SensorFacts) -> int | None:
-    """Those that the sensor writes, or else enough for four digits of its range. None asks for an exponent."""
+    """Those that the sensor writes, or else enough for four digits of its range or seven of a constant.
+
+    None asks for an exponent.
+    """
     extremes = [*facts.calendar["min"].tolist(), *facts.calendar["max"].tolist()] or [0.0]
     size = max(map(abs, extremes))
     if size and not 1e-4 < size < 1e12:
         return None
-    most = min(max(3 - math.floor(math.log10((max(extremes) - min(extremes)) or size or 1)), 0), 8)
+    spread = max(extremes) - min(extremes)
+    most = min(max((3 if spread else 6) - math.floor(math.log10(spread or size or 1)), 0), 8)
     written = next((n for n in range(most) if all(round(value, n) == value for value in extremes)), most)
     return max(written, min(most, 1))
 

@@ -7,8 +7,9 @@ const alarmName = ({ kind, name }) => ({ threshold: name, sensor: "sensor", unus
 const remark = ({ by, note }) => [by && ` by ${by}`, note && `: “${note}”`].filter(Boolean).join("");
 const actButton = (selector, name, act) => h(selector, { "data-act": JSON.stringify(act) }, name);
 
-/** A threshold's alarm as it stands now; the reason is as it was when the state last changed. */
+/** An alarm as it stands now. Its own reason is as it was when its state last changed. */
 function alarmHeadline(stream, alarm) {
+  if (alarm.kind === "sensor") return isMute(stream) ? reason(stream) : "the sensor is silent or at fault";
   const limit = alarm.kind === "threshold" && limits(stream).find(({ name }) => name === alarm.name);
   if (!limit) return alarm.reason;
   const { past, left, when } = passing(prediction(stream), alarm.name) ?? {};
@@ -20,7 +21,8 @@ function alarmHeadline(stream, alarm) {
 function alarmRow(stream, alarm, title) {
   const { kind, name, since, acknowledged } = alarm;
   const about = { stream: stream.name };
-  const why = kind === "threshold" ? `At ${clockTime(alarm.time)}: ${alarm.reason}. ` : "";
+  const told = kind === "unusual" || (kind === "sensor" && isMute(stream));
+  const why = !told && `At ${clockTime(alarm.time)}: ${alarm.reason}. `;
   const began = `Began ${ago(since ?? alarm.time)}.`;
   const seen = acknowledged && ` Acknowledged at ${clockTime(acknowledged.time)}${remark(acknowledged)}`;
   return h(

@@ -17,10 +17,10 @@ const toSecond = timeFormat("en-GB", { ...MINUTES, second: "2-digit" });
 const toMinute = timeFormat("en-GB", MINUTES);
 const toDay = timeFormat("en-GB", { weekday: "short", day: "numeric", month: "short" });
 
-/** A clock time, with its day unless that is today, and its seconds if it is near. */
-function clockTime(time) {
+/** A clock time, with its day unless that is today, and its seconds if it is `near`. */
+function clockTime(time, near = Math.abs(time - now()) < 120) {
   if (Math.abs(time - now()) > YEAR / 2) return fullTime(Math.min(time, LATEST_TIME)).slice(0, 10);
-  const written = (Math.abs(time - now()) < 120 ? toSecond : toMinute)(time);
+  const written = (near ? toSecond : toMinute)(time);
   return toDay(time) === toDay(now()) ? written : `${toDay(time)} ${written}`;
 }
 
@@ -40,12 +40,14 @@ function reason({ health, status }) {
   return (health === "ok" ? status?.reason?.split("; ").slice(1).join("; ") : status?.reason) ?? "";
 }
 
+const crossing = (forecast, name) => new Map(Object.entries(forecast?.thresholds ?? {})).get(name) ?? {};
+
 /** When a limit is foreseen to be passed: a countdown, and the clock time with its range. Null if it is not foreseen. */
 function passing(forecast, name) {
-  const { eta, eta_lo, eta_hi } = new Map(Object.entries(forecast?.thresholds ?? {})).get(name) ?? {};
+  const { eta, eta_lo, eta_hi } = crossing(forecast, name);
   if (!known(eta)) return null;
   if (eta === 0) return { eta, past: true, left: "now", when: "the limit is passed" };
-  const at = (seconds) => clockTime(forecast.time + seconds);
+  const at = (seconds) => clockTime(forecast.time + seconds, eta < 300);
   const bounds = known(eta_hi) ? `${at(eta_lo)} to ${at(eta_hi)}` : `not before ${at(eta_lo)}, and perhaps never`;
   return { eta, left: countdown(forecast.time + eta), when: `at ${at(eta)}${known(eta_lo) ? ` (${bounds})` : ""}` };
 }

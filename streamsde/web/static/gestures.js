@@ -1,7 +1,8 @@
 // Choosing a plot's span by mouse, touch and keyboard.
 
 const LEAST_DRAG = 8; // pixels; less is a click or a tap
-const ZOOM_HINT = "Drag or pinch to zoom. Keys: + and − zoom, ← and → move, 0 goes back.";
+const KEYS_HINT = "Keys: + and − zoom, ← and → move, 0 goes back.";
+const ZOOM_HINT = matchMedia("(pointer: coarse)").matches ? "Drag or pinch to zoom." : `Drag to zoom. ${KEYS_HINT}`;
 
 const scaled = ([from, to], factor, centre = (from + to) / 2) => [from, to].map((t) => centre + factor * (t - centre));
 const shifted = ([from, to], share) => [from, to].map((time) => time + share * (to - from));
@@ -28,7 +29,7 @@ function zoomByHand(chart, zoom) {
     chart.setSelect({ left: Math.min(a, b), width: Math.abs(a - b), top: 0, height: over.clientHeight }, false);
 
   over.classList.add("zooms");
-  Object.assign(over, { tabIndex: 0, role: "application", ariaLabel: `Plot. ${ZOOM_HINT}` });
+  Object.assign(over, { tabIndex: 0, role: "application", ariaLabel: `Plot. ${KEYS_HINT}` });
   over.onpointerdown = (event) => {
     if (event.button) return;
     const x = xOf(event);

@@ -15,6 +15,9 @@ function withBlanks({ time, gaps }, ...columns) {
   return table;
 }
 
+/** The place of the nearest of some times. */
+const nearest = (times, time) => times.reduce((a, t, b) => (Math.abs(t - time) < Math.abs(times[a] - time) ? b : a), 0);
+
 function joinTables(tables) {
   return uPlot.join(
     tables,
@@ -199,7 +202,6 @@ function inputPlot(host, view, name) {
 /** Past forecasts at the times that they were for, and the readings. A few are drawn as bars, and all as a band. */
 function pastForecastsPlot(host, view, asBand) {
   const { times } = view.span;
-  const nearest = (times, time) => times.reduce((a, t, b) => (Math.abs(t - time) < Math.abs(times[a] - time) ? b : a), 0);
   const chart = plot(host, {
     time: view.clock,
     zoom: view.span.zoom,

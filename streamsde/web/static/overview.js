@@ -83,6 +83,10 @@ class OverviewPage {
     const query = { find: this.search.value, only: this.only, first: (this.asked = this.first()), limit };
     this.answer = (await ask("overview", query)).answer ?? this.answer;
     this.draw();
+    this.fetchMissingLines();
+  }
+
+  fetchMissingLines() {
     if (this.dueLines().some(({ name }) => !this.lines.has(name))) this.polls[1].refresh();
   }
 
@@ -101,7 +105,9 @@ class OverviewPage {
     const fields = (stream, [since, until] = sparkSpan(stream)) => Object.entries({ name: stream.name, since, until });
     const { answer } = due.length ? await ask("sparks", due.map((stream) => fields(stream)).flat()) : {};
     for (const [name, line] of Object.entries(answer ?? {})) this.lines.set(name, { ...line, fetched: now() });
-    if (answer) this.draw();
+    if (!answer) return;
+    this.draw();
+    this.fetchMissingLines();
   }
 
   draw() {

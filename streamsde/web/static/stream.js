@@ -9,10 +9,18 @@ const NO_LINE = {
   forecasts: { time: [], horizon: [], mean: [], lo: [], hi: [] },
 };
 
-function readingTiles(stream) {
+/** The last prediction. After a restart there is none until the next reading, and the `fan` stands in for it. */
+function outlook(stream, fan) {
+  if (prediction(stream) || isMute(stream) || !fan) return prediction(stream);
+  const [time] = fan.time;
+  const row = nearest(fan.time, time + fan.within);
+  const far = { time: fan.time[row], mean: fan.mean[row], lo: fan.lo[row], hi: fan.hi[row] };
+  return { time, forecast: [far], thresholds: fan.thresholds };
+}
+
+function readingTiles(stream, latest) {
   const { status, unit } = stream;
   const last = lastReading(stream);
-  const latest = prediction(stream);
   const far = latest?.forecast.at(-1);
   const [rate, per] = trend(latest?.rate, far?.horizon);
   const age = known(last.time) ? ago(last.time) + (last.outlier ? ", an outlier" : "") : "none yet";
@@ -24,16 +32,15 @@ function readingTiles(stream) {
   ];
 }
 
-/** `forecast` has the `time` from which its `thresholds` count. */
-function limitTiles(stream, forecast) {
+function limitTiles(stream, latest) {
+  const far = latest?.forecast.at(-1);
   return limits(stream).map(({ name, rule }) => {
     const { state } = stream.alarms.find((alarm) => alarm.kind === "threshold" && alarm.name === name) ?? {};
-    const unforeseen = { left: STATE_NAMES[state] ?? (forecast ? "not foreseen" : UNKNOWN), when: forecast ? null : "no forecast" };
-    const { left, when } = passing(forecast, name) ?? unforeseen;
-    const probability = new Map(Object.entries(prediction(stream)?.thresholds ?? {})).get(name)?.probability;
-    const far = prediction(stream)?.forecast.at(-1);
+    const { probability } = crossing(latest, name);
     const odds = far && known(probability) && `${chance(probability)} by ${clockTime(far.time)}`;
-    return tile(`${name}: ${rule}`, left, "", when ?? odds, state);
+    const unforeseen = { left: STATE_NAMES[state] ?? (odds ? "not foreseen" : UNKNOWN), when: odds || "no forecast" };
+    const { left, when } = passing(latest, name) ?? unforeseen;
+    return tile(`${name}: ${rule}`, left, "", when, state);
   });
 }
 
@@ -171,8 +178,8 @@ class StreamPage {
       part.alarms,
       stream.alarms.map((alarm) => alarmRow(stream, alarm)),
     );
-    const fan = !isMute(stream) && this.fan && { ...this.fan, time: this.fan.time[0] };
-    show(part.tiles, readingTiles(stream), limitTiles(stream, prediction(stream) ?? fan), accuracyTiles(stream));
+    const latest = outlook(stream, this.fan);
+    show(part.tiles, readingTiles(stream, latest), limitTiles(stream, latest), accuracyTiles(stream));
     show(part.accuracy, h("p.note", "How the recent forecasts came true"), status && accuracyTable(status));
     show(part.counts, countBars(status?.counts ?? {}));
     this.learned.update(status?.model ?? {}, stream.unit);

@@ -6,7 +6,7 @@ class WhatIf {
   /** `changed` is called when the question is. */
   constructor(changed) {
     this.fields = h("div.fields");
-    this.result = h("div.stack", { role: "status" });
+    this.result = h("div", { role: "status" });
     const buttons = h("p.buttons", h("button.primary", "Forecast"), h("button", { type: "reset" }, "Clear"));
     this.element = h("form.what-if", h("h3", "What if, from now on"), this.fields, buttons, this.result);
     this.question = [...address()].filter(([name]) => name.startsWith(INPUT_FIELD));
@@ -47,11 +47,11 @@ class WhatIf {
 
   outcome(stream) {
     const { time, mean, lo, hi, thresholds } = this.answer;
-    const value = withUnit(amount(stream, mean.at(-1)), stream.unit);
+    const value = withUnit(banded(stream, mean.at(-1), lo.at(-1), hi.at(-1)), stream.unit);
     const crossings = limits(stream).map(({ name, rule }) => {
       const { past, left, when } = passing({ time: time[0], thresholds }, name) ?? {};
-      return `; ${rule} ${past ? "now" : left ? `${left}, ${when}` : "is not foreseen by then"}`;
+      return h("p", `${name}: ${rule} ${past ? "now" : left ? `${left}, ${when}` : "is not foreseen"}`);
     });
-    return h("p", `${value} (${range(stream, lo.at(-1), hi.at(-1))}) at ${clockTime(time.at(-1))}`, crossings);
+    return [h("p", `At ${clockTime(time.at(-1))}: ${value}`), crossings];
   }
 }
