@@ -7,7 +7,7 @@ from hypothesis import settings
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads spin
 os.environ["TZ"] = "UTC"  # times without a zone are the machine's
-time.tzset()
+getattr(time, "tzset", lambda: None)()  # Windows has no such call
 
 pytest_plugins = ["support.broker"]
 

@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments` and `run`, loaded only when it is named."""
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -38,6 +39,8 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads spin
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a pipe or a file in its local code page
     parser = argparse.ArgumentParser(prog="streamsde", description="Forecasts with honest bands for MQTT sensors.")
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")

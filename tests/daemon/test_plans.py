@@ -139,11 +139,11 @@ async def test_predictions_follow_a_plan_across_a_crash_as_in_python(bench):
     ],
     ids=["no list", "bad time", "no field", "null", "too long"],
 )
-async def test_a_faulty_plan_is_refused_whole_and_the_status_says_why(tmp_path, plan, problem, caplog):
+async def test_a_faulty_plan_is_refused_whole_and_the_status_says_why(tmp_path, plan, problem):
     bench = Bench(tmp_path).start(CONFIG)
     bench.send("lab/block/plan", [{"time": "2026-01-05T06:00:00+01:00", "value": "60"}])
     bench.send("lab/block/plan", json.dumps(plan).encode())
-    assert problem in caplog.text if await bench.status("block") else False
+    assert problem in (await bench.status("block"))["reason"]
     times, values = bench.daemon.registry.streams["block"].runner.channels[""].learner.plans.rows["heater"]
     assert (times.tolist(), values.tolist()) == ([1_767_589_200], [60])
     bench.crash()

@@ -1,14 +1,10 @@
 """`--workers`: a service that runs every shard as a child process, and shows them all on its one board."""
 
 import asyncio
-import os
 import pickle
-import socket
-import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -19,7 +15,8 @@ from streamsde.config.service import BrokerConfig
 from streamsde.daemon.logs import log
 from streamsde.daemon.service import Reloads, Service
 from streamsde.daemon.shards.placement import placed
-from streamsde.daemon.shards.worker import STOPPING, Update
+from streamsde.daemon.shards.worker import Update
+from streamsde.daemon.shards.worker_process import WorkerProcess
 from streamsde.daemon.systemd import notify
 from streamsde.durations import Seconds
 from streamsde.engine.messages import Status
@@ -96,15 +93,15 @@ class _Child:
         self.problem: str | None = "it is starting"
         self.notices: list[str] = []
         self._orders = b""
-        self._writer: asyncio.StreamWriter | None = None
+        self._process: WorkerProcess | None = None
         self._channels: set[str] = set()
         self._hidden: list[Status] = []  # what it last said, while its streams are shown as faulty
 
     def configure(self, config: Config) -> None:
         """A worker that starts again gets this config too, whatever has become of the file."""
         self._orders = pickle.dumps(placed(config, self.shard))
-        if self._writer:
-            self._writer.write(self._orders)
+        if self._process:
+            self._process.send(self._orders)
 
     async def keep_running(self) -> None:
         """Until cancelled. Raises if the first life fails to start, or finds a mistake in the config."""
@@ -124,42 +121,34 @@ class _Child:
             self._counters["worker_restarts"] += 1
 
     async def _live(self) -> int:
-        """In a session of its own, so that a terminal's signals go to the supervisor alone."""
-        ours, theirs = socket.socketpair()
-        command = sys.executable, "-P", "-m", "streamsde.daemon.shards.worker", *map(str, self.shard), *self._logs
-        environment = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
-        reader, self._writer = await asyncio.open_connection(sock=ours)
-        self._writer.write(self._orders)
-        with theirs:
-            process = await asyncio.create_subprocess_exec(
-                *command, stdin=theirs.fileno(), env=environment, start_new_session=True
-            )
+        process = self._process = WorkerProcess(*map(str, self.shard), *self._logs)
+        process.send(self._orders)
         log.info("worker %d is process %d", self.shard.number, process.pid)
         try:
-            await self._listen(reader)
+            await self._listen(process)
         except TimeoutError:
-            with suppress(ProcessLookupError):
-                process.kill()
+            process.kill()
         finally:
-            self._writer.transport.abort()  # which tells it to stop
-            self._writer = None
-            await _ended(process)
-        return await process.wait()
+            self._process = None
+            code = await process.stop()
+        return code
 
-    async def _listen(self, reader: asyncio.StreamReader) -> None:
+    async def _listen(self, process: WorkerProcess) -> None:
         """Until the worker has gone. Raises `TimeoutError` if it hangs."""
         counted: Counter[str] = Counter()
-        with suppress(asyncio.IncompleteReadError, ConnectionError):
-            while True:
-                quiet = asyncio.get_running_loop().call_later(_QUIET, self._lose, "it is not answering")
-                try:
-                    async with asyncio.timeout(_HUNG):
-                        update = _decode(await reader.readexactly(int.from_bytes(await reader.readexactly(4))))
-                finally:
-                    quiet.cancel()
-                self._counters.update({name: count - counted[name] for name, count in update.counters.items()})
-                counted = Counter(update.counters)
-                self._show(update)
+        while True:
+            quiet = asyncio.get_running_loop().call_later(_QUIET, self._lose, "it is not answering")
+            try:
+                async with asyncio.timeout(_HUNG):
+                    data = await process.receive()
+            finally:
+                quiet.cancel()
+            if not data:
+                return
+            update = _decode(data)
+            self._counters.update({name: count - counted[name] for name, count in update.counters.items()})
+            counted = Counter(update.counters)
+            self._show(update)
 
     def _show(self, update: Update) -> None:
         board = self._board
@@ -189,15 +178,3 @@ class _Child:
         self._hidden = self._hidden or statuses
         for status in statuses:
             self._board.status(replace(status, status="fault", reason=f"worker {self.shard.number}: {problem}"))
-
-
-async def _ended(process: asyncio.subprocess.Process) -> None:
-    """Wait for it, even if cancelled meanwhile."""
-    killing = asyncio.get_running_loop().call_later(STOPPING, process.kill)
-    try:
-        await process.wait()
-    except asyncio.CancelledError:
-        await process.wait()
-        raise
-    finally:
-        killing.cancel()

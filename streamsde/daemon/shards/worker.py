@@ -1,20 +1,18 @@
-"""A worker: a shard in a process of its own. Its standard input is a socket to the supervisor.
+"""A worker: a shard in a process of its own. It has a pipe from the supervisor, and one to it.
 
-Configs come down the socket, and updates for the dashboard go up. When it closes, the worker stops.
+Configs come down the first, and updates for the dashboard go up the second. When the first closes, the worker stops.
 """
 
 import asyncio
 import logging
 import os
 import pickle
-import socket
 import sys
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import BinaryIO
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -95,8 +93,9 @@ class Relay(Board):
 
 class _Worker:
     def __init__(self, shard: Shard) -> None:
-        self._shard, self._socket = shard, socket.socket(fileno=0)
-        self._orders: BinaryIO = self._socket.makefile("rb")
+        self._shard, self._orders, self._updates = shard, os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # so that nothing else, such as a plugin's `print`, uses the pipes
+        os.dup2(2, 1)
         self.config: Config = pickle.load(self._orders)
 
     async def run(self, config: Config, stop: asyncio.Event, reloads: Reloads) -> None:
@@ -125,7 +124,11 @@ class _Worker:
                 await asyncio.sleep(_PERIOD)
                 if relay.counters:  # the daemon has started
                     data = msgpack.encode(relay.take(), enc_hook=lambda value: np.asarray(value).tolist())
-                    await in_thread(partial(self._socket.sendall, len(data).to_bytes(4) + data))
+                    await in_thread(partial(self._send, data))
+
+    def _send(self, update: bytes) -> None:
+        self._updates.write(len(update).to_bytes(4) + update)
+        self._updates.flush()
 
 
 def main(number: str, total: str, log_format: str, log_level: str) -> None:
