@@ -20,6 +20,7 @@ def run(arguments: argparse.Namespace) -> None:
         ALL if arguments.all else arguments.stream, "acknowledge", time.time(), arguments.by, arguments.note
     )
     if alarms := send_action(state_folder(arguments), action):
+        print("Acknowledged, so there will be no more reminders of:")
         print_alarms(alarms)
     else:
         print("No alarm stands there, so there was nothing to acknowledge.")

@@ -12,6 +12,7 @@ from streamsde.engine.alarms.events import Event
 from streamsde.engine.messages import EARLIEST_TIME, Prediction
 from streamsde.engine.options import Threshold
 from streamsde.ingest.times import find_zone
+from streamsde.plurals import counted
 
 if TYPE_CHECKING:
     from streamsde.engine.stream import Stream
@@ -111,7 +112,7 @@ def describe_back_test(test: BackTest) -> Iterator[str]:
     for threshold in test.thresholds:
         count = sum(page.time is not None for page in threshold.pages)
         plain = ", ".join(f"{pages} {_after(delay)}" for delay, pages in threshold.plain_counts)
-        yield f"\n{test.stream}, {threshold.name}: {_counted(count, 'page')}. A plain limit gives {plain}."
+        yield f"\n{test.stream}, {threshold.name}: {counted(count, 'page')}. A plain limit gives {plain}."
         if threshold.pages:
             width = max(len(page.when) for page in threshold.pages)
             heading = f"plain limit {_after(threshold.plain_delay)}"
@@ -121,16 +122,12 @@ def describe_back_test(test: BackTest) -> Iterator[str]:
         if len(threshold.pages) > _MOST_LISTED:
             yield f"  These are the last {_MOST_LISTED} of {len(threshold.pages):,}; --json gives all."
     if test.sensor_alarms or test.notices:
-        counts = f"{_counted(test.sensor_alarms, 'sensor alarm')} and {_counted(test.notices, 'notice')}"
+        counts = f"{counted(test.sensor_alarms, 'sensor alarm')} and {counted(test.notices, 'notice')}"
         yield f"\n{test.stream}: {counts} of something unusual; --events writes them."
 
 
 def _after(delay: float) -> str:
     return f"after {format_duration(delay)}" if delay else "at once"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _plain_page(page: Page) -> str:

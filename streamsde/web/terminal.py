@@ -167,7 +167,7 @@ def _why(status: Status) -> str:
     unlearned = {fate: count for fate, count in status.counts.items() if count and fate not in ("received", "learned")}
     tally = ", ".join(f"{count:,} {fate.replace('_', ' ')}" for fate, count in unlearned.items())
     reason = status.reason.partition("; ")[2] if status.status == "ok" else status.reason  # past "forecasting"
-    return "; ".join(filter(None, (reason, tally)))
+    return "; ".join(filter(None, (reason, tally and f"readings not learned: {tally}")))
 
 
 def plain_table(*columns: Column) -> Table:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from itertools import pairwise
 
+from streamsde.plurals import counted
 from streamsde.store.history import Action
 from streamsde.web.period_report.chart import chart
 from streamsde.web.period_report.facts import Breach, Episode, Period, SensorFacts
@@ -244,7 +245,7 @@ def _tally(count: int, detail: str) -> str:
 
 
 def _count(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}" if count else f"no {noun}"
+    return counted(count, noun) if count else f"no {noun}"
 
 
 def _aside(html: str) -> str:
