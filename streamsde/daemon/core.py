@@ -40,6 +40,7 @@ from streamsde.daemon.subscriptions import Subscriptions, subscriptions
 from streamsde.daemon.systemd import notify
 from streamsde.engine.questions import Question
 from streamsde.errors import StreamsdeError
+from streamsde.plurals import counted
 from streamsde.store.alarms import Alarm
 from streamsde.store.database import client_id, get_meta
 from streamsde.store.forgetting import erase
@@ -238,7 +239,8 @@ class Daemon:
         self._announcer.tick(now, self.receiver.write)
         if now >= self._watchdog_due:
             self._watchdog_due = now + 1.0
-            notify("WATCHDOG=1", f"STATUS={self.problem or f'forecasting {len(self.registry.streams)} streams'}")
+            state = self.problem or f"forecasting {counted(len(self.registry.streams), 'stream')}"
+            notify("WATCHDOG=1", f"STATUS={state}")
         self._board.daemon(self.source.connected, self.problem, self._totals(), self.notices)
         self._reporter.tick(now)
         self.turn()

@@ -19,6 +19,7 @@ from streamsde.daemon.subscriptions import subscriptions
 from streamsde.daemon.systemd import notify, notify_reloading
 from streamsde.daemon.threads import in_thread
 from streamsde.errors import StreamsdeError
+from streamsde.plurals import counted
 from streamsde.store.actions import send_action
 from streamsde.store.database import FILE, is_damage, locked
 from streamsde.store.history import History
@@ -132,16 +133,16 @@ class Service:
         """Ready the models, and then follow reloads until one needs a new daemon."""
         compiling = in_thread(partial(precompile, self._config))
         if not (await asyncio.wait([compiling], timeout=4.0))[0]:
-            log.info("compiling the models, which only a first start needs; readings are stored meanwhile")
+            log.info("preparing the models, which a first start has to compile; readings are stored meanwhile")
         daemon.scheduler.costs = await compiling
-        log.info("ready, with %d streams", len(daemon.registry.streams))
+        log.info("ready, with %s", counted(len(daemon.registry.streams), "stream"))
         daemon.turn()
 
         def configure(config: Config, costs: dict[str, float]) -> str:
             daemon.configure(config)
             daemon.scheduler.costs = costs
             daemon.turn()
-            return f"{len(daemon.registry.streams)} streams"
+            return counted(len(daemon.registry.streams), "stream")
 
         return await self._follow(configure)
 
