@@ -137,7 +137,7 @@ class Features(Struct):
         usual = variograms.size(DAILY, lead, LATELY) + variograms.size(DAILY, lead, LONG_RUN_SIZE)
         plain = variograms.size(PLAIN, lead, LONG_RUN_SIZE) + variograms.size(PLAIN, DAY / 2, LONG_RUN_SIZE) / 10
         surprise = abs(self.surplus[0]) / 4 + abs(self.surplus[0] - self.surplus[_EVEN])
-        return usual / 2 + (plain + surprise) / 20
+        return float(usual / 2 + (plain + surprise) / 20)
 
     @kernel
     def _put(self, kind: int, value: float) -> None:
