@@ -10,7 +10,7 @@
 | (7) | The predictive distribution | `predict` |
 | (8), (9) | Its split into input weights, which are sampled, and output weights | the fields of `ParticleBank` |
 | (10) | The output weights' Kalman filter | `_condition` |
-| (11) | The input weights' importance | `_reweigh` |
+| (11) | The input weights' importance | `_reweigh`, `_normalise` |
 """
 
 import math
@@ -27,16 +27,20 @@ from streamsde.estimators.rbsmc.priors import Prior
 
 BETA, GAMMA = 0, 1  # the columns of `log_precisions`
 
-_LEAST_ESS = 0.5  # of the number of particles; the usual point at which to resample
+_LEAST_ESS = 0.5  # of an island's particles; the usual point at which to resample
 
 
 class ParticleBank(Struct):
     """Learns y = f(point) + noise. Each particle has an input layer, β, γ and a Kalman filter for the output weights.
 
     If not `marginal`, this is the paper's generic SMC: the particles sample the output weights too.
+
+    The particles are divided into islands, and are weighted and resampled only against those of their own. Otherwise
+    the descendants of one input layer would soon take every place, though a mixture of layers predicts better.
     """
 
     marginal: bool
+    islands: int
     draws: Draws
     layers: Cube  # w⁽¹⁾, the input weights
     weights: Matrix  # the mean of w⁽²⁾, the output weights
@@ -44,7 +48,7 @@ class ParticleBank(Struct):
     log_precisions: Matrix  # log β and log γ
     log_shares: Vector  # the importance weights, normalised
     shares: Vector
-    ess: float  # the effective sample size, before any resampling
+    ess: float  # the sum of the islands' effective sample sizes, before any resampling
     log_evidence: float
 
     # As in `Prior`.
@@ -70,7 +74,9 @@ class ParticleBank(Struct):
         self.layer_walk, self.walk, self.variances = prior.layer_walk, prior.walk, prior.variances
         self.precision_walks = np.array([[walk.step, walk.low, walk.high] for walk in walks])
 
-        self.layers = prior.layer + prior.layer_sd * draws.normal(particles, *prior.layer.shape)
+        self.islands, width, hidden = prior.layers.shape
+        sizes = np.diff(np.arange(self.islands + 1) * particles // self.islands)
+        self.layers = prior.layers.repeat(sizes, axis=0) + prior.layer_sd * draws.normal(particles, width, hidden)
         self.weights = np.zeros((particles, size)) if marginal else draws.normal(particles, size) * prior.variances**0.5
         self.covariances = np.tile(np.diag(prior.variances) if marginal else np.zeros((0, 0)), (particles, 1, 1))
         self.log_precisions = np.column_stack([walk.start + walk.start_sd * draws.normal(particles) for walk in walks])
@@ -78,8 +84,8 @@ class ParticleBank(Struct):
 
         self.means, self.weight_variances, self.noise_variances = np.zeros((3, particles))
         self._gains, self._features = np.zeros((particles, size)), np.zeros(size)
-        self._point = np.zeros(len(prior.layer))
-        self._normals = np.zeros(2 + prior.layer.size + (0 if marginal else size))
+        self._point = np.zeros(width)
+        self._normals = np.zeros(2 + width * hidden + (0 if marginal else size))
         self._copies = np.zeros(particles, np.int64)
 
     @kernel
@@ -103,9 +109,13 @@ class ParticleBank(Struct):
         """(6): condition on the value just predicted. Then move on a step."""
         self._reweigh(value)
         self._condition(value)
-        self._point[0] = 0.0
-        if self.ess < _LEAST_ESS * len(self.shares):
-            self._resample()
+        self._point[0], self.ess, count = 0.0, 0.0, len(self.shares)
+        for island in range(self.islands):
+            first, end = island * count // self.islands, (island + 1) * count // self.islands
+            ess = self._normalise(first, end)
+            self.ess += ess
+            if ess < _LEAST_ESS * (end - first):
+                self._resample(first, end)
         self._move()
 
     @kernel
@@ -121,30 +131,29 @@ class ParticleBank(Struct):
 
     @kernel
     def _reweigh(self, value: float) -> None:
-        """(11): multiply each importance weight by its particle's likelihood, and normalise (section 3.1)."""
-        top, total, squares = -math.inf, 0.0, 0.0
+        """(11): multiply each importance weight by its particle's likelihood."""
         for p in range(len(self.shares)):
             variance = self.weight_variances[p] + self.noise_variances[p]
             self.log_shares[p] += _log_likelihood(value - self.means[p], variance)
-            top = max(top, self.log_shares[p])
-        for p in range(len(self.shares)):
-            self.shares[p] = math.exp(self.log_shares[p] - top)
-            total += self.shares[p]
-        log_total = math.log(total)
-        for p in range(len(self.shares)):
-            self.log_shares[p] = self.log_shares[p] - top - log_total
-            self.shares[p] /= total
-            squares += self.shares[p] ** 2
-        self.log_evidence += top + log_total
-        self.ess = 1 / squares
+        self.log_evidence += _log_sum_exp(self.log_shares)
 
     @kernel
-    def _resample(self) -> None:
-        """Section 3.2, in place: a particle's further copies take the slots of those that get none."""
-        copies, count = self._copies, len(self.shares)
-        systematic(self.shares, self.draws.uniform(), copies)
-        free = 0
-        for p in range(count):
+    def _normalise(self, first: int, end: int) -> float:
+        """Section 3.1, for one island, which keeps its share of the whole. Gives its effective sample size."""
+        mass, squares = (end - first) / len(self.shares), 0.0
+        excess = _log_sum_exp(self.log_shares[first:end]) - math.log(mass)
+        for p in range(first, end):
+            self.log_shares[p] -= excess
+            self.shares[p] = math.exp(self.log_shares[p])
+            squares += self.shares[p] ** 2
+        return mass**2 / squares
+
+    @kernel
+    def _resample(self, first: int, end: int) -> None:
+        """Section 3.2, for one island, in place: a particle's further copies take the slots of those that get none."""
+        copies, count, free = self._copies, len(self.shares), first
+        systematic(self.shares[first:end], self.draws.uniform(), copies[first:end])
+        for p in range(first, end):
             for _ in range(copies[p] - 1):
                 while copies[free] > 0:
                     free += 1
@@ -195,11 +204,23 @@ def _log_likelihood(error: float, variance: float) -> float:
 
 
 @kernel
+def _log_sum_exp(logs: Vector) -> float:
+    top, total = -math.inf, 0.0
+    for log in logs:
+        top = max(top, log)
+    for log in logs:
+        total += math.exp(log - top)
+    return top + math.log(total)
+
+
+@kernel
 def systematic(shares: Vector, offset: float, copies: IntVector) -> None:
     """Systematic resampling: count the copies of each particle, at even spacing from an offset in [0, 1)."""
-    count, counted, total = len(shares), 0, 0.0
+    count, counted, total, mass = len(shares), 0, 0.0, 0.0
+    for share in shares:
+        mass += share
     for p in range(count):
-        total += shares[p]
+        total += shares[p] / mass
         reached = count if p == count - 1 else min(int(total * count + offset), count)
         copies[p], counted = reached - counted, reached
 

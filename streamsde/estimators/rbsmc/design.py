@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsde.arrays import IntMatrix, IntVector, Matrix, Vector
+from streamsde.arrays import Cube, IntMatrix, IntVector, Matrix, Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.blas import one_blas_thread
 from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
@@ -21,6 +21,7 @@ from streamsde.estimators.rbsmc.draws import Draws
 from streamsde.estimators.rbsmc.extent import Extent
 from streamsde.estimators.rbsmc.perceptron import squash
 from streamsde.estimators.rbsmc.priors import Prior, adaptive_prior, published_prior
+from streamsde.estimators.rbsmc.rejuvenation import gibbs_sweep
 
 _ORDERS = (1, 2, 3, 4, 6, 8, 12, 16)
 _CHOICES: dict[str, Sequence[Any]] = {
@@ -39,6 +40,7 @@ _INPUT_TAPS = 48  # the most past values of all inputs together
 _PAPER_ORDER = 4
 _BIAS_SD = 0.7  # of a hidden unit, in the sd of its input or 1 if that is more
 _LINEAR_DOUBT = 3.0  # times the linear model's noise variance: how far from it the truth may lie
+_SPARE_UNITS = 128  # fresh from the prior, that a layer's units may be exchanged for in a sweep
 # Prior variances over the noise's: of the hidden units' output weights, and of the skip connection's.
 _RATIOS = np.array(list(product(10.0 ** np.arange(-4, 8), (0.1, 10, 1e4))))
 
@@ -51,6 +53,7 @@ class Architecture(NamedTuple):
     hidden: int
     order: int | None = None
     lag: int | None = None
+    islands: int = 0  # in `adaptive`, that each get a rejuvenated input layer; with none, all share a random one
 
 
 class Shape(NamedTuple):
@@ -195,9 +198,7 @@ def _adaptive(
     def tried(shape: Shape) -> tuple[_Fit, Embedding, Matrix]:
         embedding = _standardised(_level_and_changes(shape, rows), line)
         table, layer = table_of(embedding), _layer(shape, embedding, normals)
-        units = table[:, :-1] @ layer
-        squash(units.reshape(-1), units.size)
-        return _best_fit(np.hstack([units, table]), hidden), embedding, layer
+        return _best_fit(_with_units(table, layer), hidden), embedding, layer
 
     def plain(shape: Shape) -> Shape:
         """Choices that make no difference yet are best left where they will notice a pattern."""
@@ -216,12 +217,35 @@ def _adaptive(
             best = max([best, *filter(fits, (best._replace(**{name: value}) for value in _CHOICES[name]))], key=merit)
 
     fit, embedding, layer = tried(best)
-    extent, linear = Extent(len(line.series), len(layer)), _best_fit(table_of(embedding), 0)
+    table, layers = table_of(embedding), layer[None]
+    if architecture.islands and len(table) > hidden:
+        layers = _rejuvenated_layers(architecture, best, embedding, table, fit, draws)
+        fit = _best_fit(_with_units(table, layers[0]), hidden)
+    extent, linear = Extent(len(line.series), len(layer)), _best_fit(table, 0)
     extent.measure(line)
     extent.linear, extent.linear_variance = linear.weights, _LINEAR_DOUBT * linear.noise_variance
-    return Design(
-        best, embedding, output, extent, adaptive_prior(layer, fit.variances, fit.noise_variance, fit.weights)
-    )
+    prior = adaptive_prior(layers, fit.variances, fit.noise_variance, fit.weights)
+    return Design(best, embedding, output, extent, prior)
+
+
+def _rejuvenated_layers(
+    architecture: Architecture, shape: Shape, embedding: Embedding, table: Matrix, fit: _Fit, draws: Draws
+) -> Cube:
+    """An input layer for each island: a draw from the prior, moved toward the posterior given the table."""
+    hidden, candidates = architecture.hidden, architecture.hidden + _SPARE_UNITS
+    penalties = fit.noise_variance / np.append(np.full(candidates, fit.variances[0]), fit.variances[hidden:])
+    layers = []
+    for _ in range(architecture.islands):
+        units = _layer(shape, embedding, draws.normal(1 + len(embedding.taps), candidates))
+        layers.append(units[:, gibbs_sweep(_with_units(table, units), penalties, np.arange(hidden), candidates, draws)])
+    return np.array(layers)
+
+
+def _with_units(table: Matrix, layer: Matrix) -> Matrix:
+    """The table, after a column for each hidden unit's output."""
+    units = table[:, :-1] @ layer
+    squash(units.reshape(-1), units.size)
+    return np.hstack([units, table])
 
 
 def _level_and_changes(shape: Shape, rows: list[int]) -> list[tuple[int, ...]]:

@@ -35,7 +35,7 @@ class Network(Struct):
         self.shape, self.embedding, self.output, self.extent, prior = design
         self.bank = ParticleBank(prior, architecture.particles, draws, marginal=architecture.variant != "generic")
         self._depth = design.embedding.taps[:, 1:].max(initial=0)
-        self._point, self._features = np.zeros(len(prior.layer)), np.zeros(len(prior.variances))
+        self._point, self._features = np.zeros(prior.layers.shape[1]), np.zeros(len(prior.variances))
         self._means, self._sds = np.zeros(architecture.particles), np.zeros(architecture.particles)
 
     @classmethod

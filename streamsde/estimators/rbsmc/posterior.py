@@ -31,6 +31,7 @@ _NETWORK = {
             "output_covariances": "covariances",
             "importance_weights": "shares",
             "log_importance_weights": "log_shares",
+            "islands": "islands",
             "ess": "ess",
             "log_evidence": "log_evidence",
         },

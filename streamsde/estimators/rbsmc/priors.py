@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamsde.arrays import Matrix, Vector
+from streamsde.arrays import Cube, Vector
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Walk:
 class Prior:
     """The variance of a weight's step is its `walk` over γ."""
 
-    layer: Matrix  # the input layer's mean: a row for each entry of a point, a column for each unit
+    layers: Cube  # the input layer's mean on each island: a row for each entry of a point, a column for each unit
     layer_sd: float
     layer_walk: float
     variances: Vector  # of the output weights: the hidden units', then the skip connection's
@@ -37,17 +37,18 @@ def published_prior(width: int, hidden: int, skips: int = 1) -> Prior:
     """Standard normal weights that all walk alike. The paper gives no values; these suit its Rössler system."""
     log_beta = Walk(start=5, start_sd=1, step=0.05, low=-12, high=30)
     log_gamma = Walk(start=10, start_sd=1, step=0.15, low=0, high=30)
-    return Prior(np.zeros((width, hidden)), 1.0, 1.0, np.ones(hidden + skips), 1.0, log_beta, log_gamma)
+    return Prior(np.zeros((1, width, hidden)), 1.0, 1.0, np.ones(hidden + skips), 1.0, log_beta, log_gamma)
 
 
-def adaptive_prior(layer: Matrix, variances: Vector, noise: float, weights: Vector) -> Prior:
-    """Every particle starts from one `layer`, whose output weights are expected to come near `weights`.
+def adaptive_prior(layers: Cube, variances: Vector, noise: float, weights: Vector) -> Prior:
+    """The particles of an island start from one of the `layers`, with output weights about the size of `weights`.
 
     Each step adds about noise/γ to a prediction's variance, little of it through the input layer.
     """
-    width, hidden = layer.shape
+    islands, width, hidden = layers.shape
     layer_walk = 0.003 * noise / (width * np.sum(weights[:hidden] ** 2 + variances[:hidden]))
     walk = noise / variances.sum()
-    log_beta = Walk(start=-math.log(noise), start_sd=0.3, step=0.12, low=-12, high=10 - math.log(noise))
+    step = 0.12 if islands == 1 else 0.15  # an island selects among few, and a mixture of them evens out the jitter
+    log_beta = Walk(start=-math.log(noise), start_sd=0.3, step=step, low=-12, high=10 - math.log(noise))
     log_gamma = Walk(start=8, start_sd=1, step=0.3, low=3, high=12)
-    return Prior(layer, 0.0, layer_walk, variances, walk, log_beta, log_gamma, tail=8.0)
+    return Prior(layers, 0.0, layer_walk, variances, walk, log_beta, log_gamma, tail=8.0)

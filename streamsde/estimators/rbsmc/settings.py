@@ -8,6 +8,8 @@ from streamsde.estimators.contract import Estimator, Model, Setup
 _LARGEST = {"particles": 10_000, "hidden": 256, "order": 64, "lag": 64, "reach": 10_000}
 _LONGEST_EMBEDDING = 512  # steps
 _LARGEST_BANK = 2**25  # numbers in the particles' covariances
+_ISLAND_SIZE = 8  # particles with one input layer; fewer follow a change of β too slowly
+_MOST_ISLANDS = 16  # each costs a design some time, and more would gain little
 
 
 class Rbsmc(Model, frozen=True, kw_only=True):
@@ -42,4 +44,7 @@ class Rbsmc(Model, frozen=True, kw_only=True):
         from streamsde.estimators.rbsmc.design import Architecture
         from streamsde.estimators.rbsmc.estimator import RbsmcEstimator
 
-        return RbsmcEstimator(Architecture(self.variant, *self.size, self.order, self.lag), self.reach, setup)
+        particles, hidden = self.size
+        islands = min(max(particles // _ISLAND_SIZE, 1), _MOST_ISLANDS)
+        architecture = Architecture(self.variant, particles, hidden, self.order, self.lag, islands)
+        return RbsmcEstimator(architecture, self.reach, setup)

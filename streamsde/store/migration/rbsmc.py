@@ -35,6 +35,7 @@ def posterior_from_format1(dump: State, model: Model | None = None, setup: Setup
             "log_gamma": bank["log_precisions"][:, 1].copy(),
             "importance_weights": bank["shares"],
             "log_importance_weights": bank["log_shares"],
+            "islands": 1,
             "ess": bank["ess"],
             "log_evidence": bank["log_evidence"],
         },
