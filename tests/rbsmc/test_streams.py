@@ -97,6 +97,21 @@ def test_a_delayed_nonlinear_input_is_learned_and_planned_with(seed):
     assert rms(forecaster.forecast(range(800, 820), {"u": drive[800:]}).mean - values[800:]) < 0.04
 
 
+def test_a_plan_is_followed_beyond_the_reach_and_changes_nothing():
+    drive = np.repeat(np.random.default_rng(1).uniform(-1, 1, 70), 10)
+    values, estimator = autoregression(drive + 0.05 * noise(700), keep=0.6), Rbsmc(reach=5).build(Setup(inputs=("u",)))
+    follow(estimator, range(600), values[:600], drive[:600])
+    times, plan, before = np.arange(600.0, 700), drive[600:, None], forecast(estimator, 1, 4)
+    bands = estimator.forecast_plan(times, plan, 0.95)
+    paths = estimator.sample_plan(times, plan, 40, np.random.default_rng(0))
+    assert rms(bands[:, 0] - values[600:]) < 0.1
+    assert coverage(bands, values[600:]) > 0.88
+    assert np.array_equal(estimator.forecast_plan(times[:30], plan[:30], 0.95), bands[:30])
+    assert rms(paths.mean(axis=0) - bands[:, 0]) < 0.03
+    assert rms(paths.std(axis=0)) == pytest.approx(0.05 / 0.8, rel=0.4)
+    assert np.array_equal(forecast(estimator, 1, 4), before)
+
+
 def test_forecasts_match_those_of_the_true_linear_model():
     values, estimator, steps = autoregression(noise(2500)), Rbsmc().build(Setup()), np.array([1, 2, 5, 10, 16])
     follow(estimator, range(2000), values[:2000])

@@ -1,5 +1,6 @@
 """The particle bank on a real stream: any units, any spacing, for any length of time."""
 
+import copy
 import math
 from typing import Any
 
@@ -9,8 +10,9 @@ from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State, Struct, kernel
 from streamsde.estimators.contract import Band, Estimate, Setup
 from streamsde.estimators.core.bands import gaussian_band, set_band
-from streamsde.estimators.core.delay import VALUE, DelayLine
+from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
 from streamsde.estimators.core.grid import RATE_PATIENCE, Grid, along
+from streamsde.estimators.plans import at_level
 from streamsde.estimators.rbsmc import posterior
 from streamsde.estimators.rbsmc.design import Architecture, design
 from streamsde.estimators.rbsmc.network import Network
@@ -24,6 +26,7 @@ _STUCK = 32  # equal readings in a row, after which more of them would pass for 
 _MANY_GAPS, _GAP_MEMORY = 0.2, 100  # a stream that misses this share of its steps must learn across them
 _LEAST_KEPT, _MOST_KEPT = 0.05, 0.95  # of a surprise, so that the estimate has a band
 _VARIOGRAM_SAMPLES = 256
+_LONGEST_PLAN = 10_000  # steps that are simulated under planned inputs, or sampled
 
 
 class RbsmcEstimator(Struct):
@@ -75,6 +78,36 @@ class RbsmcEstimator(Struct):
     def forecast(self, horizons: Vector, bands: Matrix) -> None:
         for i in range(len(horizons) - 1, -1, -1):  # the longest one's paths serve the rest
             set_band(bands, i, self._band(self._steps_to(horizons[i]), i == len(horizons) - 1))
+
+    def forecast_plan(self, times: Vector, inputs: Matrix, level: float) -> Matrix:
+        bands, reach = np.zeros((len(times), 4)), _LONGEST_PLAN if inputs.size else self.line.ahead
+        self._under_plan(times, inputs, reach).forecast(times - self.time, bands)
+        return at_level(bands, level)
+
+    def sample_plan(self, times: Vector, inputs: Matrix, paths: int, rng: np.random.Generator) -> Matrix:
+        """Beyond the longest simulation, each path goes on as a random walk."""
+        if self.restarted or self.network.output.unit == 0:
+            return np.full((paths, len(times)), math.nan if self.restarted else self.level)
+        planned, steps = self._under_plan(times, inputs, _LONGEST_PLAN), self._steps_at(times)
+        simulated = planned._paths.sample(planned.network, planned.line, paths, rng)
+        readings = np.array([np.interp(steps, np.arange(len(path)), path) for path in simulated])
+        spans = np.diff((steps - planned.line.ahead).clip(0), prepend=0.0)
+        sds = np.sqrt([self._variogram(span) if span > 0 else 0.0 for span in spans.tolist()])
+        sampled: Matrix = readings + self.offset + np.cumsum(sds * rng.standard_normal(readings.shape), axis=1)
+        return sampled
+
+    def _under_plan(self, times: Vector, inputs: Matrix, reach: int) -> "RbsmcEstimator":
+        """A copy whose coming steps reach to the last of the times, and hold the inputs planned for them."""
+        starts = np.ceil(np.nan_to_num(self._steps_at(times)))
+        coming = np.arange(1, np.clip(starts[-1], 1, reach) + 1)
+        held = np.vstack([self.line.series[FIRST_INPUT:, self.line.now + 1], inputs])
+        planned = copy.deepcopy(self)
+        planned.line = self.line.extended(held[np.searchsorted(starts, coming, side="right")].T)
+        planned.line.last_target, planned._paths = self.line.last_target, self._paths.resized(len(coming))
+        return planned
+
+    def _steps_at(self, times: Vector) -> Vector:
+        return np.array([self._steps_to(horizon) for horizon in (times - self.time).tolist()])
 
     def restart(self) -> None:
         self.restarted = True

@@ -43,6 +43,23 @@ class Paths(Struct):
         self.deviations, self.features, self.point = np.zeros((_PAIRS, size)), np.zeros(size), np.zeros(width)
         self.shares, self.means, self.sds = np.full(_PATHS, 1 / _PATHS), np.zeros(_PATHS), np.zeros(_PATHS)
 
+    def resized(self, reach: int) -> "Paths":
+        """Paths of another length, whose draws are the same as far as both go."""
+        paths, shared = Paths(reach, len(self.point), len(self.features)), min(reach, len(self.mean_path))
+        paths.shocks = np.random.default_rng(0).standard_normal((reach, len(self.shocks))).T
+        paths.shocks[:, :shared], paths.weight_draws = self.shocks[:, :shared], self.weight_draws
+        return paths
+
+    def sample(self, network: Network, line: DelayLine, count: int, rng: np.random.Generator) -> Matrix:
+        """Independent paths from the newest step to the line's end, one to a row. It replaces the fixed draws."""
+        batches = []
+        for _ in range(math.ceil(count / len(self.shocks))):
+            self.shocks = rng.standard_normal(self.shocks.shape)
+            self.weight_draws = rng.standard_normal(self.weight_draws.shape)
+            self.simulate(network, line, line.ahead)
+            batches.append(rng.permutation(self.values.T[::2]))  # one of each pair
+        return np.vstack(batches)[:count]
+
     @kernel
     def simulate(self, network: Network, line: DelayLine, steps: int) -> None:
         """Run the paths from the line's newest step, with the inputs that it holds for the coming ones."""
