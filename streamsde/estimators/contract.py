@@ -111,7 +111,7 @@ class Setup:
     outputs: tuple[str, ...] = ()  # empty for a stream with one, unnamed sensor
     horizons: int = 2  # how many the forecast after each reading asks for
     seed: int = 0
-    timezone: str | None = None  # the zone that the stream's schedules follow, as the config names it
+    timezone: str | None = None  # that the stream's schedules follow, as the config names it; None is the machine's
 
 
 class Model(Settings, frozen=True, kw_only=True):

@@ -4,12 +4,10 @@ import re
 import reprlib
 import time as system
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, available_timezones
+from datetime import datetime, timezone, tzinfo
 
-from streamsde.errors import UsageError
 from streamsde.ingest.dates import parse_date, zone_word
-from streamsde.settings import suggest
+from streamsde.zones import find_zone as find_zone
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -19,27 +17,6 @@ _EPOCH = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?|/Date\((\d+)(?:[-+]\d{
 def ticks_per_second(epoch: float) -> int:
     """Whether an epoch counts seconds, or milli-, micro- or nanoseconds. Right for dates from 1974 to 5138."""
     return 1 if epoch < 1e11 else 10**3 if epoch < 1e14 else 10**6 if epoch < 1e17 else 10**9
-
-
-def find_zone(name: str | None) -> tzinfo | None:
-    """A zone such as `Europe/Berlin`, `UTC` or `+01:00`. None stands for this machine's."""
-    if name is None:
-        return None
-    if name.upper() in ("UTC", "Z"):
-        return UTC
-    if offset := re.fullmatch(r"(?:UTC|GMT)?([-+])([01]?\d)(?::?([0-5]\d))?", name):
-        return timezone(int(offset[1] + "1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        zones = sorted(available_timezones())
-        hints = [
-            f"did you mean {zone!r}?" for zone in zones if name.lower() in (zone.lower(), *zone.lower().split("/")[1:])
-        ]
-        hint = hints[0] if hints else suggest(name, zones)
-        if not hint.startswith("did"):
-            hint = 'write such as "Europe/Berlin", "UTC" or "+01:00"'
-        raise UsageError(f"there is no time zone {name!r}; {hint}") from None
 
 
 def usual_zone_name(name: str) -> str:

@@ -35,6 +35,7 @@ class Job:
             config = structs.replace(config, inputs=dict.fromkeys(recording.input_names, InputConfig()))
         if not config.outputs:
             config = structs.replace(config, unit=recording.units[0])
+        config = structs.replace(config, timezone=config.timezone or self.selection.timezone)  # for its schedules
         stream = open_stream(self.name or recording.signal, config)
         if self.frozen:
             stream.freeze()

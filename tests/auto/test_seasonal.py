@@ -1,5 +1,6 @@
 """Daily and weekly shapes, on simulated streams whose noise-free signal is known."""
 
+import time as system
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -7,11 +8,13 @@ import numpy as np
 import pytest
 
 from streamsde import Forecaster
+from streamsde.errors import UsageError
 from streamsde.estimators.auto import Auto
 from streamsde.estimators.auto.seasonal.clock_grid import CELL, SIZE, WEEK, ClockGrid
 from streamsde.estimators.auto.seasonal.features import CANDIDATES, FACTS, FEATURES, TRENDS
 from streamsde.estimators.auto.seasonal.member import Seasonal
 from streamsde.estimators.auto.seasonal.network import trained_network
+from streamsde.estimators.auto.seasonal.shares import blend_quantiles
 from streamsde.estimators.contract import Setup
 
 HOUR, DAY = 3600.0, 86_400.0
@@ -89,6 +92,27 @@ def test_a_schedule_moves_with_daylight_saving_and_the_sun_does_not(follows_cloc
     error = abs(ahead(t, signal + noise(t, 0.1), 3 * HOUR, timezone="Europe/Berlin").mean - np.roll(signal, -12))
     first = 13 if follows_clock else 13.5  # it takes a morning to see that a stream ignores the clock
     assert error[during(t, first, 16)].mean() < 1.6 * error[during(t, 8, 12)].mean()
+
+
+@pytest.mark.parametrize(("zone", "hours"), [("+05:30", 5.5), ("utc", 0), ("Asia/Tokyo", 9), (None, -5)])
+def test_days_are_those_of_the_streams_zone_or_else_the_machines(zone, hours, monkeypatch):
+    t = times(2)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "EST5")
+        system.tzset()
+        member = taught(t, office(t), zone)
+    system.tzset()
+    assert member.model.grid.utc_offset == hours * HOUR
+
+
+def test_an_unknown_zone_is_named():
+    with pytest.raises(UsageError, match="did you mean 'Europe/Berlin'"):
+        Forecaster(timezone="Berlin").update(0.0, 1.0)
+
+
+def test_a_blend_is_hardly_widened_by_a_small_share_of_a_wide_band_but_spans_a_disagreement():
+    assert blend_quantiles((0.0, -100.0, 100.0), (0.0, -1.0, 1.0), 0.95) == pytest.approx((0, -1.26, 1.26), abs=0.01)
+    assert blend_quantiles((0.0, -1.0, 1.0), (10.0, 9.0, 11.0), 0.5) == (5, -1, 11)
 
 
 def test_a_cycle_that_is_not_daily_is_left_to_the_ensemble():

@@ -2,34 +2,34 @@
 
 import math
 from bisect import bisect_left
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from datetime import UTC, datetime
 
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.auto.seasonal.clock_grid import CELL, DAY, DAYS, LONGEST_LEAD, WEEK, ClockGrid
 from streamsde.estimators.auto.seasonal.days import SAME_KIND
 from streamsde.estimators.auto.seasonal.variograms import DAILY, LONG_RUN_SIZE, Variograms, profile
+from streamsde.zones import find_zone
 
 _HOUR = DAY // 24
-_CALENDAR = range(86_400, 2**37)  # the times that every platform can turn into dates
+_CALENDAR = range(10**8, 2**34)  # epoch seconds from 1973 to 2514; any other time is taken as elapsed, and has no zone
 _MOST_EVIDENCE = 6.0  # so that one clear morning can overturn it
 
 
 class DaylightSaving(Struct):
     """Knows the clock change nearest to the present. After it, compares the stream with earlier days in both ways."""
 
-    evidence: float = 3.0  # log odds of following the clock; a stream that names its zone most likely does
+    evidence: float = 3.0  # log odds of following the clock; indoors, most streams do
     looked_up: float = -math.inf  # when the calendar was last consulted
     change: float = -math.inf  # the change's time
     offset_before: float  # seconds by which the clock is ahead of UTC
     offset_after: float
 
     def __init__(self, timezone: str | None) -> None:
-        self.zone = ZoneInfo(timezone) if timezone else None
+        self.zone = find_zone(timezone)  # None is the machine's
 
     def look_up(self, time: float) -> None:
         """Once a day, search the times that the grid holds or forecasts for a change."""
-        if self.zone is None or abs(time - self.looked_up) < DAY * CELL:
+        if abs(time - self.looked_up) < DAY * CELL:
             return
         span = range(int(time - DAYS * DAY * CELL), int(time + (LONGEST_LEAD + DAY) * CELL))
         if span[0] in _CALENDAR and span[-1] in _CALENDAR:
@@ -38,7 +38,7 @@ class DaylightSaving(Struct):
             self.looked_up, self.change, self.offset_before, self.offset_after = time, span[place], before, after
 
     def _offset(self, time: int) -> float:
-        offset = datetime.fromtimestamp(time, self.zone).utcoffset()
+        offset = datetime.fromtimestamp(time, UTC).astimezone(self.zone).utcoffset()
         return offset.total_seconds() if offset else 0.0
 
     @kernel

@@ -11,7 +11,7 @@ from streamsde.estimators.auto.seasonal.clock_grid import CELL, SIZE
 from streamsde.estimators.auto.seasonal.model import SeasonalModel
 from streamsde.estimators.auto.seasonal.network import Network, trained_network
 from streamsde.estimators.auto.seasonal.sampler import Sampler
-from streamsde.estimators.auto.seasonal.shares import LEADS, Quantiles, Shares
+from streamsde.estimators.auto.seasonal.shares import LEADS, Quantiles, Shares, blend_quantiles
 from streamsde.estimators.auto.seasonal.switches import Switches
 from streamsde.estimators.contract import Z_95, Band
 from streamsde.estimators.core.bands import set_band
@@ -97,8 +97,8 @@ class Seasonal(Struct):
         if share > 0:
             median, low, high = self._band(time)
             if low < high:
-                mean, sd = mean + share * (median - mean), sd + share * ((high - low) / (2 * Z_95) - sd)
-                lo, hi = lo + share * (low - lo), hi + share * (high - hi)
+                mean, lo, hi = blend_quantiles((mean, lo, hi), (median, low, high), share)
+                sd = (hi - lo) / (2 * Z_95)
         return mean, sd, lo, hi
 
     @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamsde.arrays import Cube, Matrix, Vector
 from streamsde.compiled import Struct, kernel
+from streamsde.estimators.contract import Z_95
 
 Quantiles: TypeAlias = tuple[float, float, float]  # the median or mean, lo and hi
 
@@ -133,8 +134,21 @@ class Shares(Struct):
 
 
 @kernel
+def blend_quantiles(ensemble: Quantiles, model: Quantiles, share: float) -> Quantiles:
+    """Each side of the band is a geometric mean, so that a small share of a very wide band does little harm.
+
+    It is then widened by the spread between the two centres, as a mixture would be.
+    """
+    difference = model[0] - ensemble[0]
+    mean, spread = ensemble[0] + share * difference, Z_95 * math.sqrt(share * (1 - share)) * difference
+    below = (ensemble[0] - ensemble[1]) ** (1 - share) * (model[0] - model[1]) ** share
+    above = (ensemble[2] - ensemble[0]) ** (1 - share) * (model[2] - model[0]) ** share
+    lo, hi = mean - math.hypot(below, spread), mean + math.hypot(above, spread)
+    return mean, max(lo, min(ensemble[1], model[1])), min(hi, max(ensemble[2], model[2]))
+
+
+@kernel
 def _loss(row: Vector, share: float, value: float) -> float:
     """Of a blend: its absolute error, and a part of its interval score."""
-    mean = row[1] + share * (row[4] - row[1])
-    lo, hi = row[2] + share * (row[5] - row[2]), row[3] + share * (row[6] - row[3])
+    mean, lo, hi = blend_quantiles((row[1], row[2], row[3]), (row[4], row[5], row[6]), share)
     return float(abs(value - mean) + _BAND_WEIGHT * (hi - lo + _MISS * max(lo - value, value - hi, 0.0)))
