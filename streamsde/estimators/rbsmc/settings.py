@@ -45,6 +45,6 @@ class Rbsmc(Model, frozen=True, kw_only=True):
         from streamsde.estimators.rbsmc.estimator import RbsmcEstimator
 
         particles, hidden = self.size
-        islands = min(max(particles // _ISLAND_SIZE, 1), _MOST_ISLANDS)
+        islands = min(particles // _ISLAND_SIZE, _MOST_ISLANDS)  # none keeps a small bank cheap
         architecture = Architecture(self.variant, particles, hidden, self.order, self.lag, islands)
         return RbsmcEstimator(architecture, self.reach, setup)
