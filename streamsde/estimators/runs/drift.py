@@ -17,14 +17,14 @@ from streamsde.estimators.runs import draws
 from streamsde.estimators.runs.means import Means
 from streamsde.estimators.runs.shapes import AHEAD, LOG_STEP, Shapes, all_shapes
 
-MEANS = 16  # that a run is summed up in
+MEANS = 14  # that a run is summed up in
 
 # The kinds of disturbance, with sizes as shares of the travel in one age at the present pace: the sd of ε after one
 # age, that of β after one age, and that of a ripple in v which does not average out.
 _KINDS = itertools.product((0.02, 0.12, 0.4), ((0.0, 0.0), (0.08, 0.0), (0.2, 0.0), (0.0, 0.03)))
 _WANDER, _DIFFUSION, _RIPPLE = np.array([(wander, *rough) for wander, rough in _KINDS]).T
 
-_LEAST_WANDER = 0.15  # ahead, however closely the run has kept to its shape so far
+_LEAST_WANDER = 0.18  # ahead, however closely the run has kept to its shape so far
 _MEAN_WANDER = 0.5  # the variance of ε's mean over a stretch, as a share of that at its end
 _ON_TIME = 0.8  # the share of ε that moves times and not levels, which leaves an equilibrium where it is
 _TEMPER = 0.8  # on the log evidence between families, since no family is exactly true
@@ -43,9 +43,9 @@ def drift_paths(means: Means, count: int, steps: int) -> Matrix:
 
     # Generalised least squares for b, with a row for each kind of disturbance and a column for each shape.
     precisions = np.linalg.inv(covariances)
-    weighted_y, weighted_basis = precisions @ y, precisions @ basis
-    information = np.einsum("kis,is->ks", weighted_basis, basis)
-    scales = weighted_y @ basis / information
+    weighted_y = precisions @ y
+    information = np.array([np.einsum("is,is->s", precision @ basis, basis) for precision in precisions])
+    scales = np.maximum(weighted_y @ basis, 0) / information
     misfit = (weighted_y @ y)[:, None] - scales**2 * information
     log_evidence = -0.5 * (misfit + np.log(information) + np.linalg.slogdet(covariances)[1][:, None])
     shape, kind = np.divmod(draws.resampled(_log_posterior(log_evidence, shapes).T.ravel(), count), len(_WANDER))
@@ -53,7 +53,7 @@ def drift_paths(means: Means, count: int, steps: int) -> Matrix:
 
     # The present level is the last mean, less its likely error, carried on to now.
     error_variance = means.variances[-1] + ripples[kind, -1]
-    residual = weighted_y[kind, -1] - scale * weighted_basis[kind, -1, shape]
+    residual = weighted_y[kind, -1] - scale * (precisions[:, -1] @ basis)[kind, shape]
     level = means.levels[-1] - error_variance * residual / unit[-1] - scale * curves[-1, shape]
     explained = np.minimum(error_variance * precisions[kind, -1, -1] / unit[-1] ** 2, 1)
     level_variance = error_variance * (1 - explained) + ripples[kind, -1]

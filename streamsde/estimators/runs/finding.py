@@ -14,6 +14,9 @@ AT_REST = 0.01  # of a run's travel: the signal has not left until it is this fa
 _BLOCKS_PER_AGE = 8  # looking back, a block of readings is this many times shorter than its age
 _MARGIN = 3.0  # standard errors, by which a block's mean is doubted
 _SPEED_UP = 8.0  # a run that becomes so many times faster, or slower, has a new cause
+_DECADE = 10.0
+_STAIRS = 4  # so many jumps are a slope, as a slow or coarse sensor shows it
+_YOUNG = 256  # readings
 _SPANS = np.unique((4 * 1.3 ** np.arange(28)).astype(int))  # of readings, over which that is looked for
 
 
@@ -52,12 +55,26 @@ def _steadiest_stretch(values: Vector, sign: float, noise_sd: float, digit: floa
     return start, travel, best
 
 
+def _young_progress(levels: Vector, noise_sd: float) -> float:
+    """The progress of a run too young for its blocks to show it, from a line through its later half."""
+    later = levels[len(levels) // 2 :]
+    if len(later) < 4:
+        return 0.0
+    places = np.arange(len(later)) - (len(later) - 1) / 2
+    slope = places @ later / (places @ places)
+    scatter = max(noise_sd, (later - slope * places).std())
+    keeps_pace = slope * len(levels) > 0.5 * (later.mean() - levels[0])
+    return float(keeps_pace * (slope * math.sqrt(places @ places) / scatter / 3) ** 3)
+
+
 def present_runs(values: Vector, noise: Noise) -> list[Run]:
     """The steadiest rise and the steadiest fall that end now, the younger first."""
     runs = []
     for sign in (1.0, -1.0):
         start, travel, steadiness = _steadiest_stretch(values, sign, *noise)
         progress = _steadiest_stretch(values[(start + len(values)) // 2 :], sign, *noise)[2]
+        if steadiness > 4 and len(values) - start < _YOUNG:
+            progress = max(progress, _young_progress(sign * values[start:], noise.sd))
         runs.append(Run(start, sign, travel, steadiness, progress))
     return sorted(runs, reverse=True)
 
@@ -69,12 +86,17 @@ def after_reset(values: Vector, jump: Run) -> Run:
     return Run(start, -jump.sign, 0.0, 0.0, 0.0, jump.travel)
 
 
+def falls_by_decades(values: Vector) -> bool:
+    """Whether a run is a fall toward zero that slows as it goes, such as a pump-down, and so suits a logarithmic scale."""
+    return bool(values[0] > _DECADE * values[len(values) // 2] and values.min() > 0)
+
+
 def is_gradual(levels: Vector, noise_sd: float) -> bool:
     """Whether a rise has moved other than by jumps, after its first quarter."""
     changes = np.diff(levels[len(levels) // 4 :])
     sizes = np.abs(changes)
     jumps = changes[sizes > 6 * noise_sd + 3 * upper_quartile(sizes)]
-    return bool(jumps.sum() <= 0.9 * max(changes.sum(), 0.0))
+    return bool(np.sign(jumps).sum() >= _STAIRS or jumps.sum() <= 0.9 * max(changes.sum(), 0.0))
 
 
 def last_speed_up(times: Vector, levels: Vector, noise_sd: float) -> int:

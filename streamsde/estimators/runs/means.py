@@ -9,6 +9,7 @@ from streamsde.estimators.runs.noise import Noise
 
 _CROWDING = 1.4  # the power by which the spans shorten toward the present
 _BEND = 0.3  # where a span is curved, its mean is doubted by this share of the curve's height
+_SETBACK = 0.5  # and by this share of any setback in it, such as a burst of gas in a pump-down
 
 
 class Means(NamedTuple):
@@ -26,6 +27,8 @@ class Means(NamedTuple):
         means = np.add.reduceat(levels, firsts) / sizes
         bends = means - (levels[firsts] + levels[firsts + sizes - 1]) / 2
         variances = noise.sd**2 / sizes + _BEND**2 * np.maximum(bends**2 - 4 * noise.sd**2, 0)
+        setbacks = np.maximum.reduceat(np.maximum.accumulate(levels) - levels, firsts)
+        variances += (_SETBACK * np.maximum(setbacks - 7 * noise.sd, 0)) ** 2
         if noise.digit:  # the error of rounding does not average out while the reading stays at one digit
             digits = (np.maximum.reduceat(levels, firsts) - np.minimum.reduceat(levels, firsts)) / noise.digit
             variances += noise.digit**2 / 12 / (1 + digits) ** 2

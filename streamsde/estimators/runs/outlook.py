@@ -8,16 +8,16 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.runs import draws, drift, repeats
 from streamsde.estimators.runs.earlier import SHORTEST, EarlierRun, are_routine, earlier_runs, novelty, usual_duration
-from streamsde.estimators.runs.finding import Run, after_reset, has_stalled, is_gradual, last_speed_up, present_runs
+from streamsde.estimators.runs.finding import Run, after_reset, falls_by_decades, has_stalled, is_gradual, last_speed_up, present_runs
 from streamsde.estimators.runs.means import Means
-from streamsde.estimators.runs.noise import Noise, is_multiplicative, recent_noise
+from streamsde.estimators.runs.noise import Noise, recent_noise
 from streamsde.estimators.runs.shapes import AHEAD
 
 _FEWEST = 5  # readings in a run
 _STEADINESS = (4.0, 12.0)  # from no run to a sure one; a random walk reaches 12 for a few per cent of the time
 _PROGRESS = (0.3, 1.5)  # from a run that is over to one that surely goes on
 _NEGLIGIBLE = 0.05  # a credence
-_REACH = 30.0  # ages, beyond which a run's own physics says nothing
+_REACH = 300.0  # ages, beyond which a run's own physics says nothing
 
 # A reset is never counted on. But once resets are a habit, a limit that lies several missed ones away is not foretold:
 # a disk that is freed four times a day is not about to fill.
@@ -44,6 +44,7 @@ class Outlook(NamedTuple):
     readings: Matrix  # the same, with the sensor's noise
     noise_sd: float
     clarity: float  # from 0 to 1: how far the run is to be preferred to an estimator's forecast
+    novelty: float
     usual_end: float  # seconds until such runs have been reset or have turned; infinite if none has
 
 
@@ -51,33 +52,25 @@ def look_ahead(times: Vector, values: Vector) -> Outlook | None:
     """The future of the run that these readings end with, if they do. The times rise."""
     if len(values) < _FEWEST:
         return None
-    with np.errstate(all="ignore"):  # readings may be of any size, and the result is checked
-        if is_multiplicative(values):  # a fall then never passes zero; a rise is better carried on as it is
-            fall, rise = _likeliest(times, np.log(values), (-1.0,)), _likeliest(times, values, (1.0,))
-            outlook = _from_logarithms(fall) if fall and not (rise and rise.credence > fall.credence) else rise
-        else:
-            outlook = _likeliest(times, values, (1.0, -1.0))
-        return outlook if outlook and math.isfinite(outlook.readings.sum()) else None
-
-
-def _from_logarithms(outlook: Outlook) -> Outlook:
-    paths, readings = np.exp(outlook.paths), np.exp(outlook.readings)
-    return outlook._replace(paths=paths, readings=readings, noise_sd=outlook.noise_sd * float(paths[:, 0].mean()))
-
-
-def _likeliest(times: Vector, values: Vector, signs: tuple[float, ...]) -> Outlook | None:
-    """The most credible of the runs in these directions."""
     noise = recent_noise(values)
     runs = present_runs(values, noise)
     jumps = [run for run in runs if run.steadiness > _STEADINESS[1] and run.progress < _PROGRESS[0]]
     best = None
     for run in [run for run in runs if run.steadiness > 2] + [after_reset(values, jump) for jump in jumps]:
-        outlook = _carry_on(times, values, run, noise) if run.sign in signs else None
+        outlook = (_carry_on_in_logarithms if falls_by_decades(values[run.start :]) else _carry_on)(times, values, run, noise)
         if outlook and (best is None or outlook.credence > best.credence):
             best = outlook
             if best.credence > 1 - _NEGLIGIBLE:
                 break
     return best
+
+
+def _carry_on_in_logarithms(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook | None:
+    logs = np.log(np.maximum(values, values[run.start :].min() / 100))
+    outlook = _carry_on(times, logs, run._replace(travel=logs.item(run.start) - logs.item(-1)), recent_noise(logs))
+    if outlook is None:
+        return None
+    return outlook._replace(paths=np.exp(outlook.paths), readings=np.exp(outlook.readings), noise_sd=noise.sd)
 
 
 def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook | None:
@@ -108,13 +101,14 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook 
         means = Means.of(run_times[corner:], levels[corner:], noise, latest, drift.MEANS)
         paths.insert(0, drift.drift_paths(means, count, len(ahead)))
 
-    is_new = _ramp(novelty(run.sign * values, run.start + corner), *_NOVELTY)
+    nov = novelty(run.sign * values, run.start + corner)
+    is_new = _ramp(nov, *_NOVELTY)
     is_repeat = 1 - _ramp(mismatch, *_CLOSE_MATCH) if len(earlier) - resets < 2 else 0.0
     is_overdue = usual == math.inf and resets == len(earlier) >= _HABIT
     clarity = _ramp(run.steadiness, *_PLAIN) * max(is_new, is_repeat, is_overdue)
     signal = run.sign * np.vstack(paths)
     readings = signal + noise.sd * draws.LEVEL[::-1]
-    return Outlook(credence, latest, ahead, signal, readings, noise.sd, clarity, max(usual - age, 0.0))
+    return Outlook(credence, latest, ahead, signal, readings, noise.sd, clarity, nov, max(usual - age, 0.0))
 
 
 def _own_credence(times: Vector, levels: Vector, run: Run, noise: Noise) -> float:

@@ -60,6 +60,12 @@ def delayed_approach(u: Vector) -> Matrix:
     return ratio * np.exp(-u / (ratio * tau)) - np.exp(-u / tau)
 
 
+def double_approach(u: Vector) -> Matrix:
+    """Two approaches added up: a surface and the bulk behind it, or a pump's gas and then its walls."""
+    tau, excess = _pairs(np.geomspace(0.03, 0.3, 4), np.geomspace(0.3, 10, 4))
+    return np.vstack([-slow * np.exp(-u / slow) - excess * tau * np.exp(-u / tau) for slow in (0.7, 1.2, 2, 4)])
+
+
 def slowing_approach(u: Vector) -> Matrix:
     """f ∝ (x∞ − x)^(1 + 1/p): an approach whose time constant grows, as under convection or radiation."""
     tau, p = _pairs(np.geomspace(0.1, 5, 32), np.array([1.0, 3.0]))
@@ -84,10 +90,10 @@ def gompertz(u: Vector) -> Matrix:
     return np.exp(-np.exp(np.minimum((turn - u) / tau, 6)))
 
 
-# The families' prior weights. The scores change by under 1% when any one of them is halved or doubled.
+# The families' prior weights. The scores change little when any one of them is halved or doubled.
 _FAMILIES = {
-    steady: 16, easing: 1, gathering: 6,
-    approach: 5, delayed_approach: 2, slowing_approach: 1, power_law: 2,
+    steady: 12, easing: 1, gathering: 6,
+    approach: 5, delayed_approach: 2, double_approach: 2, slowing_approach: 3, power_law: 6,
     logistic: 2, gompertz: 4,
 }  # fmt: skip
 
