@@ -210,6 +210,7 @@ class Channel:
         tracker, bands = self.learner.tracker, np.zeros((len(leads), 4))
         tracker.forecast(leads, bands)
         tracker.postprocessor.correct(leads, bands)
+        self.foresight.follow_run(tracker.postprocessor, leads, bands)
         return bands
 
     def _unknown_inputs(self) -> str:

@@ -9,7 +9,7 @@ from streamsde.compiled import Struct, kernel
 from streamsde.engine.crossing.limit import Limit
 from streamsde.engine.crossing.passage import LEAD, MARGIN, VARIANCE, upper_tail
 from streamsde.engine.postprocessor import Postprocessor
-from streamsde.estimators.contract import Estimator
+from streamsde.engine.tracker import Tracker
 
 LEADS = 32
 
@@ -19,7 +19,7 @@ _SURPRISE = 3.0  # standard deviations from the forecast
 _SETTLES_BELOW = 0.6  # far forecasts with this share of the readings' variance know nothing either
 _SOONEST = 4  # readings after the last forecast, on a surprise
 _WITHIN_REACH = 0.05  # the chance of ever crossing
-_NEAR, _AFAR = 12, 48  # readings between forecasts, while a limit is within reach and while none is
+_NEAR, _AFAR = 16, 64  # readings between forecasts, while a limit is within reach and while none is
 
 
 class FarBands(Struct):
@@ -45,12 +45,12 @@ class FarBands(Struct):
         self.leads, self.means, self.variances = np.zeros(LEADS + 1), np.zeros(LEADS + 1), np.zeros((LEADS + 1, 2))
         self._bands, self._table, self._z = np.zeros((LEADS, 4)), np.zeros((LEADS + 1, 3)), z
 
-    def ask(self, estimator: Estimator, postprocessor: Postprocessor, estimate: float, span: float) -> None:
+    def ask(self, tracker: Tracker, estimate: float, span: float) -> None:
         """`span` is that of the past."""
-        interval = postprocessor.interval
+        interval = tracker.postprocessor.interval
         self.leads[1:] = interval * (_STEPS + max(span / 2 / interval, _LEAST_REACH) ** (_STEPS / (LEADS - 1)))
-        estimator.forecast(self.leads[1:], self._bands)
-        self._take(postprocessor, estimate)
+        tracker.forecast(self.leads[1:], self._bands)
+        self._take(tracker.postprocessor, estimate)
 
     @kernel
     def _take(self, postprocessor: Postprocessor, estimate: float) -> None:

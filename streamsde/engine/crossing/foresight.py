@@ -3,6 +3,9 @@
 import math
 from statistics import NormalDist
 
+import numpy as np
+
+from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State, Struct, kernel
 from streamsde.engine.crossing.far_bands import LEADS, FarBands
 from streamsde.engine.crossing.limit import Limit, as_crossing
@@ -14,18 +17,21 @@ from streamsde.engine.postprocessor import Postprocessor
 from streamsde.engine.tracker import Tracker
 from streamsde.revision import source_revision
 
-_CLOSING = 0.2  # of the time to a limit, after which the run is reviewed
 _UNSEEN = 0.1  # the chance that is given to a crossing in a time of which the past says nothing
 
 
 class Foresight(Struct):
-    """Call `step` after each reading. It moves the postprocessor's forecasts toward the run's."""
+    """Call `step` after each reading. It moves the postprocessor's forecasts toward the run's.
+
+    A sensor with no threshold has nothing to foresee, and none of this is run or compiled for it.
+    """
 
     run: RunForecast
     far: FarBands
     limits: list[Limit]
     time: float = math.nan  # of the last reading
     edits: int = -1  # the past's, when it was last read whole
+    plans: int  # the version of the inputs' plans, likewise
 
     def __init__(self, options: Options, inputs: int) -> None:
         self._level = options.level
@@ -38,39 +44,48 @@ class Foresight(Struct):
         if not self.limits:
             return rate
         postprocessor = tracker.postprocessor
-        review, forecast = self._due(postprocessor, past, estimate, learned)
-        if review:
-            self._review(past, postprocessor)
-        if forecast and self.run.credence < 1:
-            self.far.ask(tracker.estimator, postprocessor, estimate, past.end - past.times.item(0))
+        search, forecast = self._due(postprocessor, past, estimate, learned, tracker.plans.version)
+        if search:
+            self._search(tracker, past)
+        if (search or forecast) and self.run.credence < 1 and postprocessor.interval > 0:
+            self.far.ask(tracker, estimate, past.end - past.times.item(0))
         return self._publish(postprocessor, past, estimate, rate)
 
     def crossings(self) -> dict[str, Crossing]:
         return {name: as_crossing(*answer.tolist()) for name, answer in self._answers}
 
+    def follow_run(self, postprocessor: Postprocessor, leads: Vector, bands: Matrix) -> None:
+        """Move rows of mean, sd, low and high toward the run's, just as the published forecasts are."""
+        if self.run.credence and postprocessor.interval > 0:
+            elapsed, bounds = postprocessor.time - self.run.schedule.time, postprocessor.bounds
+            lowest, highest = np.array([bounds.lowest, bounds.highest]) - postprocessor.unwrapper.offset
+            for band, lead in zip(bands, leads.tolist(), strict=True):
+                own = np.clip(
+                    self.run.band(elapsed + lead), [lowest, 0, lowest, lowest], [highest, np.inf, highest, highest]
+                )
+                band += self._weight(elapsed, lead, postprocessor.interval) * (own - band)
+
     @kernel
-    def _due(self, postprocessor: Postprocessor, past: Past, estimate: float, learned: bool) -> tuple[bool, bool]:
-        """Whether the run is to be reviewed, and whether the estimator is to be asked for its far forecasts."""
+    def _due(
+        self, postprocessor: Postprocessor, past: Past, estimate: float, learned: bool, plans: int
+    ) -> tuple[bool, bool]:
+        """Whether the past is to be searched for a run, and whether the estimator's far forecasts are needed."""
         if not past.size:
             return False, False
-        review = learned and (self.run.is_due(past) or past.edits != self.edits)
-        needed = postprocessor.interval > 0
-        return review, needed and self.far.is_due(postprocessor.time, estimate, postprocessor.noise)
+        search = (learned and (self.run.is_due(past) or past.edits != self.edits)) or plans != self.plans
+        self.plans = plans
+        return search, self.run.credence < 1 and self.far.is_due(postprocessor.time, estimate, postprocessor.noise)
 
-    def _review(self, past: Past, postprocessor: Postprocessor) -> None:
-        outlook = self.run.review(past, is_direction=bool(postprocessor.unwrapper.turn))
-        if self.limits:
-            recent = slice(max(past.size - RECENT, len(past.counts)), past.size)
-            self.far.recent_variance = float(past.values[recent].var())
+    def _search(self, tracker: Tracker, past: Past) -> None:
+        is_direction = tracker.postprocessor.unwrapper.turn  # which goes round, and has no runs
+        self.run.search(past, [] if is_direction else self.limits, tracker.plans)
+        recent = slice(max(past.size - RECENT, len(past.counts)), past.size)
+        self.far.recent_variance = float(past.values[recent].var())
+        if past.edits != self.edits:
+            self.edits = past.edits
             for limit in self.limits:
-                if past.edits != self.edits and not limit.gaps.count:
+                if not limit.gaps.count:
                     limit.gaps.recall(past.times[recent], limit.margin_of(past.values[recent]))
-                if outlook:
-                    limit.on_run.follow_paths(outlook.ahead, limit.margin_of(outlook.paths))
-                    soon = limit.on_run.time_of(0.25)
-                    if soon < math.inf and limit.margin_of(past.values[recent][-1:]) > 0:
-                        self.run.review_within(_CLOSING * soon)
-        self.edits = past.edits
 
     @kernel
     def _publish(self, postprocessor: Postprocessor, past: Past, estimate: float, rate: float) -> float:
@@ -84,15 +99,16 @@ class Foresight(Struct):
             if passed:
                 answer[0], answer[1], answer[2], answer[3] = 1.0, 0.0, 0.0, 0.0
             else:
-                answer[0] = self._probability(limit, postprocessor, estimate, span)
+                chance = self._probability(limit, postprocessor, estimate, span)
                 limit.ease_to(limit.times(run.credence, elapsed, interval / 100), gap, run.age if run.credence else 0.0)
+                limit.set_probability(chance, postprocessor.horizons[-1])
         if not (run.credence and interval > 0):
             return rate
 
         rate_weight = max(run.trust, self._at_stake(elapsed, math.inf))
         for row in range(len(postprocessor.forecasts)):
             horizon = postprocessor.forecasts[row, 0]
-            weight = max(run.weight(elapsed, horizon, interval), self._at_stake(elapsed, horizon))
+            weight = self._weight(elapsed, horizon, interval)
             if weight > 0:
                 postprocessor.overrule(row, run.band(elapsed + horizon), weight)
         return rate + rate_weight * (run.agreed_rate(elapsed, rate, interval) - rate)
@@ -109,7 +125,14 @@ class Foresight(Struct):
             chance = 1 - (1 - chance) * limit.gaps.survival(time, horizon, memory)
         if run.credence:
             chance += run.credence * (limit.run_share(time - run.schedule.time, horizon) - chance)
-        return chance + (1 - chance) * _UNSEEN * max(1 - span / horizon, 0.0) if horizon > 0 else math.nan
+        return max(chance, _UNSEEN * (1 - max(span, 0.0) / horizon)) if horizon > 0 else math.nan
+
+    @kernel
+    def _weight(self, elapsed: float, horizon: float, interval: float) -> float:
+        """Of the run's forecast against the estimator's."""
+        if elapsed + horizon > self.run.planned_step:
+            return 0.0
+        return max(self.run.weight(elapsed, horizon, interval), self._at_stake(elapsed, horizon))
 
     @kernel
     def _at_stake(self, elapsed: float, horizon: float) -> float:
@@ -127,7 +150,7 @@ class Foresight(Struct):
             limit.gaps.since = math.nan
 
     def dump(self) -> State:
-        return {"working": super().dump() | {"revision": _revision(), "level": self._level}}
+        return {"working": super().dump() | {"revision": _revision(), "level": self._level}} if self.limits else {}
 
     def load(self, state: State) -> None:
         """All of it follows from the past again, if the code or the thresholds have changed."""
@@ -137,10 +160,10 @@ class Foresight(Struct):
         if (working.get("revision"), working.get("level")) == (_revision(), self._level):
             known = {(each["limit"], each["sign"]): each for each in working["limits"]}
             limits = [known.get((each["limit"], each["sign"]), each) for each in blank["limits"]]
-            if len(working["run"]["input_steps"]) == len(self.run.input_steps):
+            if limits and len(working["run"]["input_steps"]) == len(self.run.input_steps):
                 super().load(working | {"limits": limits})
                 if any((each["limit"], each["sign"]) not in known for each in limits):
-                    self.edits, self.far.rows = -1, 0
+                    self.edits, self.far.rows, self.run.credence = -1, 0, 0.0
 
 
 def _revision() -> str:

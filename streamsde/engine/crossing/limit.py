@@ -12,15 +12,17 @@ from streamsde.engine.crossing.gaps import Gaps
 from streamsde.engine.crossing.passage import Passage
 from streamsde.engine.messages import Crossing
 from streamsde.engine.options import Threshold
+from streamsde.estimators.runs import Outlook
 from streamsde.estimators.runs.draws import PATHS
 
-_EASING = 0.02  # of a run's age, or of the time left if that is less
+_SPARE = 64  # knots, for the stretches between two forecasts in which the distribution rises steeply
+_EASING = 0.025  # of a run's age, or of the time left if that is less
 
 
 class Limit(Struct):
     limit: float
     sign: float
-    on_run: Passage  # from the run's last review
+    on_run: Passage  # from the run's last search
     gaps: Gaps
     answer: Vector  # the probability, `eta_lo`, `eta` and `eta_hi`
     forecast: Passage  # from now
@@ -29,7 +31,7 @@ class Limit(Struct):
 
     def __init__(self, threshold: Threshold, level: float, forecasts: int) -> None:
         self.limit, self.sign = threshold.limit, threshold.sign
-        self.on_run, self.forecast, self.gaps = Passage(PATHS), Passage(forecasts), Gaps()
+        self.on_run, self.forecast, self.gaps = Passage(PATHS + 2), Passage(forecasts + _SPARE), Gaps()
         self.answer = np.full(4, math.nan)
         self._shares, self._times = np.array([0.5 - level / 2, 0.5, 0.5 + level / 2]), np.zeros(3)
 
@@ -37,9 +39,15 @@ class Limit(Struct):
         """How far values lie short of the limit."""
         return self.sign * (self.limit - values)
 
+    def follow_run(self, outlook: Outlook) -> Vector:
+        """Gives the probability of each of the run's paths."""
+        times, weights = outlook.crossings(self.limit, self.sign)
+        self.on_run.follow_paths(times, weights * outlook.vouched / np.maximum(times, outlook.vouched))
+        return weights
+
     @kernel
     def run_share(self, elapsed: float, lead: float) -> float:
-        """The chance on the run of a crossing within `lead`, given none in the time since its review."""
+        """The chance on the run of a crossing within `lead`, given none in the time since its search."""
         gone = self.on_run.share_by(elapsed)
         return (self.on_run.share_by(elapsed + lead) - gone) / (1 - gone) if gone < 1 - 1e-9 else 1.0
 
@@ -55,6 +63,11 @@ class Limit(Struct):
             self.answer[3] = self.answer[2]
         if self.answer[1] > self.answer[2]:
             self.answer[1] = self.answer[2]
+
+    @kernel
+    def set_probability(self, chance: float, horizon: float) -> None:
+        """It is at least a half if `eta` lies within the horizon, though that is being eased."""
+        self.answer[0] = 0.5 if chance < 0.5 and self.answer[2] <= horizon else chance
 
     @kernel
     def was_foreseen(self, credence: float, elapsed: float, interval: float) -> bool:

@@ -10,10 +10,9 @@ from streamsde.compiled import Struct, kernel
 LEAD, MARGIN, VARIANCE = range(3)  # the columns of a table of forecasts; the margin is from the mean to the limit
 
 _FAR = 6.0  # standard deviations, beyond which nothing crosses
+_FAR_UNKNOWN = 1.5  # the same past the forecasts' memory, where only a likely crossing counts
 _OVERSHOOT = 0.5826  # −ζ(½)/√2π: how far a random walk peaks between its samples, in steps
 _SAYS_ALL, _SAYS_NOTHING = 0.4, 0.85  # a forecast's variance, as a share of the signal's usual one
-_SPARE = 96  # knots, for the stretches between two forecasts in which the distribution rises steeply
-_REACHABLE = 6.0  # the prior odds that a limit lies where a run will go, since that is where limits are set
 
 
 @kernel
@@ -33,8 +32,8 @@ class Passage(Struct):
     shares: Vector
     size: int = 1
 
-    def __init__(self, rows: int) -> None:
-        self.times, self.shares = np.zeros(rows + _SPARE), np.zeros(rows + _SPARE)
+    def __init__(self, knots: int) -> None:
+        self.times, self.shares = np.zeros(knots), np.zeros(knots)
 
     @kernel
     def share_before(self, knot: int, time: float) -> float:
@@ -61,18 +60,14 @@ class Passage(Struct):
     def time_of(self, share: float) -> float:
         return float(np.interp(share, self.shares[: self.size], self.times[: self.size], right=math.inf))
 
-    def follow_paths(self, ahead: Vector, margins: Matrix) -> None:
-        """From equally likely paths of the margin."""
-        passed = margins <= 0
-        margins, after = margins[passed.any(axis=1)], passed.argmax(axis=1)[passed.any(axis=1)]
-        rows, before = np.arange(len(margins)), np.maximum(after - 1, 0)
-        short, past = np.abs(margins[rows, before]), -margins[rows, after]
-        times = np.sort(ahead[before] + (ahead[after] - ahead[before]) * short / (short + past + 1e-300))
+    def follow_paths(self, times: Vector, weights: Vector) -> None:
+        """From the times at which paths cross, infinite if they never do, and their probabilities."""
+        order = times.argsort()[: np.isfinite(times).sum()]
+        times, weights = times[order], weights[order]
         self.size = size = len(times) + 2 if len(times) else 1
         if len(times):
-            weight = _REACHABLE / (_REACHABLE * len(times) + len(passed) - len(times))
             self.times[:size] = np.concatenate([0.98 * times[:1], times, 1.02 * times[-1:]])
-            self.shares[:size] = weight * np.clip(np.arange(size) - 0.5, 0, len(times))
+            self.shares[:size] = np.concatenate([[0.0], weights.cumsum() - weights / 2, [weights.sum()]])
 
     @kernel
     def follow_forecasts(
@@ -98,9 +93,10 @@ class Passage(Struct):
             memory += weight * min(max(horizon - before[LEAD], 0.0), span)
             z = max(min(after[MARGIN] / math.sqrt(after[VARIANCE]), _FAR), -_FAR)
             spare = len(self.times) - self.size - (rows - row)
-            steps = 1 + min(int(2 * abs(min(z, 3.0) - min(last_z, 3.0))), spare)
+            far = _FAR if weight else _FAR_UNKNOWN
+            steps = 1 + min(int(2 * abs(min(z, far / 2) - min(last_z, far / 2))), spare)
             for step in range(1, steps + 1):
-                if min(z, last_z) < _FAR:
+                if min(z, last_z) < far:
                     part = step / steps
                     margin = before[MARGIN] + part * (after[MARGIN] - before[MARGIN])
                     sd = math.sqrt((1 - part) * before[VARIANCE] + part * after[VARIANCE])

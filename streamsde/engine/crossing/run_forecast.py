@@ -1,37 +1,47 @@
-"""The present run's forecast, which counts down from one review of the past to the next."""
+"""The present run's forecast, which counts down from one search of the past to the next."""
+
+import math
 
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
+from streamsde.engine.crossing.limit import Limit
 from streamsde.engine.crossing.schedule import Schedule
+from streamsde.engine.input_plans import InputPlans
 from streamsde.engine.past import RECENT, Past
 from streamsde.estimators.contract import Band
 from streamsde.estimators.core.bands import mixed_band
 from streamsde.estimators.runs import Outlook, look_ahead
-from streamsde.estimators.runs.draws import PATHS
+from streamsde.estimators.runs.draws import PATHS, resampled
 from streamsde.estimators.runs.shapes import AHEAD, row_after
 
-_AGEING, _IDLE_AGEING = 0.12, 0.4  # a run is reviewed when it is older by this share; later, if nothing hangs on it
+# The wait for the next search is a share of the time to the nearest limit, or of the run's age if that is shorter or
+# no limit is in sight. It is the small share where that is minutes, and up to the large one where it would be less.
+_SMALL_WAIT, _LARGE_WAIT, _CHEAP_SECONDS = 0.05, 0.25, 200.0
+_AT_THE_LIMIT = 0.1  # of the run's age; any nearer limit counts as this far
+
+_IN_SIGHT = 0.2  # the chance of passing a limit
 _SURPRISE = 1.5  # the noise's standard deviations, by which a reading must lie outside the run's band
 _NEAR_READINGS, _NEAR_SHARE = 16, 0.1  # the run begins to take over from the estimator so far ahead, and of its age
-_SURE = (1.5, 2.5)  # standard deviations of travel, over which it does so; a vaguer forecast is no better
+_FAR_AGES = 10.0  # and hands back from so many ages ahead, unless earlier runs show the way
+_SURE = (1.5, 2.5)  # standard deviations of travel, over which it takes over; a vaguer forecast is no better
 _RATE_LEEWAY = 0.1  # of the run's rate
 _INPUT_STEP = 0.3  # of an input's range
 
 
 class RunForecast(Struct):
-    """Its leads are in seconds from the review, at `schedule.time`."""
+    """Its leads are in seconds from the search, at `schedule.time`."""
 
     schedule: Schedule
     credence: float  # zero while there is no run
     trust: float  # the most weight that its forecast has against the estimator's, with no limit at stake
+    trusted_for: float
+    planned_step: float  # the lead at which an input's plan ends the run
     age: float
-    usual_end: float
     noise_sd: float
-    rows: int
     bands: Matrix  # of a reading, at each lead of `AHEAD` times the age
-    input_steps: Vector  # the change of each input that calls for a review
+    input_steps: Vector  # the change of each input that calls for a search
     _tail: int  # the paths that lie below the band
 
     def __init__(self, level: float, inputs: int) -> None:
@@ -46,27 +56,25 @@ class RunForecast(Struct):
         if self.credence:
             _, _, lo, hi = self.band(past.times[last] - schedule.time)
             lowest, highest = lo - _SURPRISE * self.noise_sd, hi + _SURPRISE * self.noise_sd
-            for column, step in enumerate(self.input_steps):
-                stepped |= abs(past.inputs[last, column] - past.inputs[last - 1, column]) > step
+            for column in range(len(self.input_steps)):
+                stepped |= abs(past.inputs[last, column] - past.inputs[last - 1, column]) > self.input_steps[column]
         return schedule.is_due(past.times[last], past.values[last], lowest, highest) or stepped
 
-    def review(self, past: Past, is_direction: bool) -> Outlook | None:
+    def search(self, past: Past, limits: list[Limit], plans: InputPlans) -> None:
+        """Find a run toward any of the limits, and when it will pass each."""
         times, values, inputs = past.times[: past.size], past.values[: past.size], past.inputs[: past.size]
-        outlook = None if is_direction else look_ahead(times, values)
-        if outlook is None or self._follows_inputs(times, inputs, outlook.age):
-            self.credence = 0.0
-            self.schedule.note_look(past.end, values)
-            return None
-        self.credence, self.trust, self.age = outlook.credence, outlook.credence * outlook.clarity, outlook.age
-        self.noise_sd, self.usual_end, self.rows = outlook.noise_sd, outlook.usual_end, len(outlook.ahead)
-        self.bands[: self.rows] = self._bands_of(outlook)
-        idle = not self.trust and self.credence == 1
-        self.schedule.note_review(past.end, (_IDLE_AGEING if idle else _AGEING) * self.age)
-        return outlook
-
-    def review_within(self, seconds: float) -> None:
-        """For a limit that the run may meet."""
-        self.schedule.due = min(self.schedule.due, self.schedule.time + min(seconds, _AGEING * self.age))
+        outlook = look_ahead(times, values, {limit.sign for limit in limits}) if limits else None
+        if outlook and not self._follows_inputs(times, inputs, outlook.age):
+            weights = [limit.follow_run(outlook) for limit in limits]
+            ahead = [limit.on_run for limit in limits if limit.margin_of(values[-1:]) > 0]
+            self.planned_step = plans.next_step(past.end, self.input_steps)
+            if self.planned_step >= min((each.time_of(0.5) for each in ahead), default=math.inf):
+                self._follow(outlook, np.prod(weights, axis=0) ** (1 / max(sum(np.ptp(weights, axis=1) > 0), 1)))
+                soon = min((each.time_of(_IN_SIGHT) for each in ahead), default=math.inf)
+                self.schedule.note_run(past.end, _wait(soon, outlook), soon < math.inf or outlook.is_new)
+                return
+        self.credence = 0.0
+        self.schedule.note_no_run(past.end, values)
 
     def _follows_inputs(self, times: Vector, inputs: Matrix, age: float) -> bool:
         """Whether a step in an input lies behind the run. The estimator knows those, unless this is the only one."""
@@ -77,17 +85,21 @@ class RunForecast(Struct):
         steps = times[-1] - times[1:][(np.abs(np.diff(inputs, axis=0)) > self.input_steps).any(axis=1)]
         return len(steps) > 0 and bool(steps[-1] < (1.5 if len(steps) > 1 else 0.75) * age)
 
-    def _bands_of(self, outlook: Outlook) -> Matrix:
+    def _follow(self, outlook: Outlook, weights: Vector) -> None:
         """The centre is the mean of the paths' middle quarter, and the sd that of a Gaussian with their deciles."""
-        readings = np.sort(outlook.readings.T)
-        centre = np.sort(outlook.paths.T)[:, 3 * PATHS // 8 : 5 * PATHS // 8].mean(axis=1)
+        self.credence, self.trust = outlook.credence, outlook.credence * outlook.clarity
+        self.age, self.noise_sd = outlook.age, outlook.noise_sd
+        self.trusted_for = outlook.usual_end if outlook.usual_end < math.inf else _FAR_AGES * outlook.age
+        chosen = resampled(np.log(weights), PATHS)
+        paths, readings = np.sort(outlook.paths[chosen].T), np.sort(outlook.readings[chosen].T)
+        centre = paths[:, 3 * PATHS // 8 : 5 * PATHS // 8].mean(axis=1)
         sd = np.maximum((readings[:, -1 - PATHS // 10] - readings[:, PATHS // 10]) / 2.56, outlook.noise_sd)
         lo, hi = np.minimum(readings[:, self._tail], centre), np.maximum(readings[:, -1 - self._tail], centre)
-        return np.column_stack([centre, sd, lo, hi])
+        self.bands[:] = np.column_stack([centre, sd, lo, hi])
 
     @kernel
     def band(self, lead: float) -> Band:
-        row, part = row_after(lead / self.age, self.rows)
+        row, part = row_after(lead / self.age)
         a, b = self.bands[row - 1], self.bands[row]
         return mixed_band((a[0], a[1], a[2], a[3]), (b[0], b[1], b[2], b[3]), part)
 
@@ -103,8 +115,18 @@ class RunForecast(Struct):
     def weight(self, elapsed: float, horizon: float, interval: float) -> float:
         """Of its forecast. The estimator is better a few readings ahead, and knows what usually follows a run."""
         near = max(_NEAR_READINGS * interval, _NEAR_SHARE * self.age)
-        if not (self.trust and near < horizon < min(self.usual_end, AHEAD[self.rows - 1] * self.age) - elapsed):
+        if not (self.trust and near < horizon < self.trusted_for - elapsed):
             return 0.0
         mean, sd, _, _ = self.band(elapsed + horizon)
         sureness = (abs(mean - self.bands[0, 0]) / sd - _SURE[0]) / (_SURE[1] - _SURE[0])
         return float(self.trust * min((horizon / near - 1) / 2, 1.0) * min(max(sureness, 0.0), 1.0))
+
+
+def _wait(soon: float, outlook: Outlook) -> float:
+    """Until the next search. `soon` is an early estimate of the time to the nearest limit."""
+    length = (
+        max(outlook.age, outlook.usual_end / 2) if outlook.clarity and outlook.usual_end < math.inf else outlook.age
+    )
+    scale = min(max(2 * soon, _AT_THE_LIMIT * length), length)
+    small = _SMALL_WAIT if soon < _FAR_AGES * length else _LARGE_WAIT / 2
+    return min(max(small * scale, _CHEAP_SECONDS), _LARGE_WAIT * scale)

@@ -1,4 +1,4 @@
-"""When to read the past again. A review of a run takes about a millisecond, and a look that finds none a tenth."""
+"""When to search the past again, for a run or for news of one. A search costs as much as 5 to 50 readings."""
 
 import math
 
@@ -6,25 +6,28 @@ from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.past import RECENT
 
-_QUIET = 128  # readings between looks for a run, while the signal stays near its recent range
-_RANGE_READINGS, _RANGE_MARGIN = 64, 0.25  # that range, and the share of it that counts as near
-_LOOK = 0.1  # the work of a look, in reviews
-_WORKLOAD = 50.0  # recent reviews, past which they are spaced out
-_RECENT_SECONDS = 2 * 86_400.0  # a review is recent for so long, or for `RECENT` readings
-_HASTE = 4  # a gross surprise is answered so many times sooner
+_QUIET = 256  # readings between searches, while there is no run and the signal stays near its recent range
+_RANGE_READINGS, _RANGE_MARGIN = 128, 0.25  # that range, and the share of it that counts as near
+
+# A restless signal would ask for a search at nearly every reading. So each search adds to a workload, which fades,
+# and the least number of readings between two searches is its square. Searches that matter add least.
+_NEEDED, _FRUITLESS, _NEEDLESS = 0.02, 0.08, 0.6  # one that finds a run that matters, no run, or some other run
+_FADING_SECONDS = 4 * 3600.0  # it fades over so long, and over `RECENT` readings
+_HASTE = 8  # a gross surprise, or a run that matters, waits so many times less
 
 
 class Schedule(Struct):
-    """A review is due at a set time, after so many readings, or on a surprise; but later if there have been many."""
+    """A search is due at a set time, after so many readings, or on a surprise; but later if there have been many."""
 
-    time: float = math.nan  # of the last review
+    time: float = math.nan  # of the last search
     due: float
-    readings: int  # since the last review
+    readings: int  # since the last search
     patience: int  # the most readings until the next
-    settled: int  # readings since the last gross surprise, after which looks come ever more seldom
+    settled: int  # readings since the last gross surprise, after which searches come ever more seldom
     lowest: float  # with no run, a reading outside these two is a surprise
     highest: float
     workload: float
+    matters: bool  # the last search found a run that is new, or that may reach a limit
 
     @kernel
     def is_due(self, time: float, value: float, lowest: float, highest: float) -> bool:
@@ -35,21 +38,21 @@ class Schedule(Struct):
         if not time >= self.time:
             return True
         if excess > 0 or time >= self.due or self.readings >= self.patience:
-            spacing = (self.workload * math.exp((self.time - time) / _RECENT_SECONDS) / _WORKLOAD) ** 2
-            return self.readings * (_HASTE if gross else 1) >= spacing
+            spacing = (self.workload * math.exp((self.time - time) / _FADING_SECONDS)) ** 2
+            return self.readings * (_HASTE if gross or self.matters else 1) >= spacing
         return False
 
-    def note_review(self, time: float, wait: float) -> None:
-        self._note(time, 1.0)
-        self.due, self.patience = time + wait, RECENT
+    def note_run(self, time: float, wait: float, matters: bool) -> None:
+        self._note(time, _NEEDED if matters else _NEEDLESS)
+        self.due, self.patience, self.matters = time + wait, RECENT, matters
 
-    def note_look(self, time: float, values: Vector) -> None:
-        self._note(time, _LOOK)
-        self.due, self.patience = math.inf, min(self.settled // 2, _QUIET)
+    def note_no_run(self, time: float, values: Vector) -> None:
+        self._note(time, _FRUITLESS)
+        self.due, self.patience, self.matters = math.inf, min(self.settled // 2, _QUIET), False
         lowest, highest = values[-_RANGE_READINGS:].min(), values[-_RANGE_READINGS:].max()
         margin = _RANGE_MARGIN * (highest - lowest)
         self.lowest, self.highest = lowest - margin, highest + margin
 
     def _note(self, time: float, work: float) -> None:
-        faded = self.readings / RECENT + (time - self.time) / _RECENT_SECONDS if time >= self.time else 0.0
+        faded = self.readings / RECENT + (time - self.time) / _FADING_SECONDS if time >= self.time else 0.0
         self.time, self.readings, self.workload = time, 0, self.workload * math.exp(-faded) + work

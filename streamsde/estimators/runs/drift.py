@@ -17,7 +17,7 @@ from streamsde.estimators.runs import draws
 from streamsde.estimators.runs.means import Means
 from streamsde.estimators.runs.shapes import AHEAD, LOG_STEP, Shapes, all_shapes
 
-MEANS = 14  # that a run is summed up in
+MEANS = 16  # that a run is summed up in
 
 # The kinds of disturbance, with sizes as shares of the travel in one age at the present pace: the sd of ε after one
 # age, that of β after one age, and that of a ripple in v which does not average out.
@@ -27,12 +27,12 @@ _WANDER, _DIFFUSION, _RIPPLE = np.array([(wander, *rough) for wander, rough in _
 _LEAST_WANDER = 0.18  # ahead, however closely the run has kept to its shape so far
 _MEAN_WANDER = 0.5  # the variance of ε's mean over a stretch, as a share of that at its end
 _ON_TIME = 0.8  # the share of ε that moves times and not levels, which leaves an equilibrium where it is
-_TEMPER = 0.8  # on the log evidence between families, since no family is exactly true
+_TEMPER = 0.75  # on the log evidence between families, since no family is exactly true
 _TAIL = 6.0  # past which more of it counts only by its logarithm
 
 
-def drift_paths(means: Means, count: int, steps: int) -> Matrix:
-    """Equally likely paths of the level, at the first `steps` times of `AHEAD`."""
+def drift_paths(means: Means, count: int) -> Matrix:
+    """Equally likely paths of the level, at the times of `AHEAD`."""
     shapes, paces = all_shapes(), means.paces()
     ripples = np.multiply.outer(_RIPPLE**2, np.append(paces[0], paces) ** 2)
     covariances = _covariances(means, paces, means.variances + ripples)
@@ -58,11 +58,10 @@ def drift_paths(means: Means, count: int, steps: int) -> Matrix:
     explained = np.minimum(error_variance * precisions[kind, -1, -1] / unit[-1] ** 2, 1)
     level_variance = error_variance * (1 - explained) + ripples[kind, -1]
 
-    ahead = AHEAD[:steps]
-    pace_variance = _MEAN_WANDER * np.outer(_WANDER[kind] ** 2 + _LEAST_WANDER**2, np.log1p(ahead))
+    pace_variance = _MEAN_WANDER * np.outer(_WANDER[kind] ** 2 + _LEAST_WANDER**2, np.log1p(AHEAD))
     pace_variance += np.minimum(1 / (information[kind, shape] * scale**2 + 1e-300), 1)[:, None]
-    travel = scale[:, None] * _at_pace(shapes.ahead[shape, :steps], np.sqrt(pace_variance) * draws.PACE[:count])
-    variance = level_variance[:, None] + np.outer((_DIFFUSION[kind] * paces[-3:].mean()) ** 2, ahead)
+    travel = scale[:, None] * _at_pace(shapes.ahead[shape], np.sqrt(pace_variance) * draws.PACE[:count])
+    variance = level_variance[:, None] + np.outer((_DIFFUSION[kind] * paces[-3:].mean()) ** 2, AHEAD)
     paths: Matrix = level[:, None] + travel + np.sqrt(variance) * draws.LEVEL[:count]
     return paths
 

@@ -17,6 +17,8 @@ _TURN = 0.25  # of a swing's travel: going back this far ends it
 _BRIEFER, _SLOWER = 4.0, 8.0  # a swing that differs from the run by such a factor is another kind of thing
 _AS_FAR, _AS_LONG = 0.8, 0.7  # of the run: a swing that turned by itself any sooner says nothing of it
 _SUDDEN = 0.05  # of a swing's length: a way back as short as this is a reset
+_HABIT, _AUTOMATIC = 3, 20 * 3600.0  # so many resets, more often than anybody's daily round, are a machine's
+_MISSED_RESET = 1.8  # times their usual travel, which is about what one missed reset allows
 
 
 class EarlierRun(NamedTuple):
@@ -104,6 +106,16 @@ def usual_duration(earlier: list[EarlierRun], times: Vector, run: Run) -> float:
     duration = median(times.item(each.last) - times.item(each.first) for each in earlier)
     outlasted = times.item(-1) - times.item(run.start) > 1.05 * duration
     return np.inf if outlasted and run.travel > 1.02 * max(each.travel for each in earlier) else duration
+
+
+def automatic_ceiling(earlier: list[EarlierRun], usual: float) -> float:
+    """The most that a run will travel, if a machine resets such runs and has not missed its turn; else infinity.
+
+    A person's refill is never counted on. Nor is a machine's next reset, but the one after that is: a disk that is
+    freed four times a day, long before it is full, is not about to fill.
+    """
+    travels = [each.travel for each in earlier if each.was_reset]
+    return _MISSED_RESET * max(travels) if len(travels) >= _HABIT and usual < _AUTOMATIC else np.inf
 
 
 def novelty(levels: Vector, start: int) -> float:

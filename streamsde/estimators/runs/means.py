@@ -9,7 +9,7 @@ from streamsde.estimators.runs.noise import Noise
 
 _CROWDING = 1.4  # the power by which the spans shorten toward the present
 _BEND = 0.3  # where a span is curved, its mean is doubted by this share of the curve's height
-_SETBACK = 0.5  # and by this share of any setback in it, such as a burst of gas in a pump-down
+_SETBACK = 0.3  # and by this share of any setback in it, such as a burst of gas in a pump-down
 
 
 class Means(NamedTuple):

@@ -1,28 +1,40 @@
 """Weighs the evidence for a run, and draws its possible futures."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.runs import draws, drift, repeats
-from streamsde.estimators.runs.earlier import SHORTEST, EarlierRun, are_routine, earlier_runs, novelty, usual_duration
-from streamsde.estimators.runs.finding import Run, after_reset, falls_by_decades, has_stalled, is_gradual, last_speed_up, present_runs
+from streamsde.estimators.runs.earlier import (
+    SHORTEST,
+    EarlierRun,
+    are_routine,
+    automatic_ceiling,
+    earlier_runs,
+    novelty,
+    usual_duration,
+)
+from streamsde.estimators.runs.finding import (
+    Run,
+    after_reset,
+    falls_by_decades,
+    has_stalled,
+    is_gradual,
+    last_speed_up,
+    present_runs,
+)
 from streamsde.estimators.runs.means import Means
 from streamsde.estimators.runs.noise import Noise, recent_noise
 from streamsde.estimators.runs.shapes import AHEAD
 
 _FEWEST = 5  # readings in a run
+_FAINTEST = 2.0  # the steadiness below which a stretch is not worth matching with earlier runs
 _STEADINESS = (4.0, 12.0)  # from no run to a sure one; a random walk reaches 12 for a few per cent of the time
 _PROGRESS = (0.3, 1.5)  # from a run that is over to one that surely goes on
 _NEGLIGIBLE = 0.05  # a credence
-_REACH = 300.0  # ages, beyond which a run's own physics says nothing
-
-# A reset is never counted on. But once resets are a habit, a limit that lies several missed ones away is not foretold:
-# a disk that is freed four times a day is not about to fill.
-_HABIT = 3  # resets
-_MISSED_RESET = 1.75  # usual durations that are looked ahead, after very many resets; more after few
 
 # A run is clear if it is plain to see, and either larger than anything before it or a close repeat.
 _PLAIN = (30.0, 100.0)  # steadiness
@@ -32,32 +44,65 @@ _CLOSE_MATCH = (0.05, 0.15)  # mismatch
 _MATCHES = 4  # the most earlier runs that are lined up
 _MATCHED_SHARE = 0.9  # of the paths, for earlier runs that match perfectly; the rest allow for a different run
 _POOR_MATCH = 0.5  # the mismatch that halves that share
-_MATCH_TEMPER = 0.3  # on the evidence between earlier runs, since the best match so far need not stay the best
-_OLDER_RUN = 0.8  # each run's prior weight, against the next newer one's
+
+# People set a limit where they expect a run to take the signal, so a path that gets there is likelier than one that
+# does not. That counts for less where the signal has swung as far before, and the later the path arrives.
+_ODDS = (2.0, 12.0)
+_USUAL_TO_NEW = (0.7, 1.5)  # the novelties at which those odds apply
+_SOON, _LATE_ODDS = 0.085, 0.3  # they are halved at this share of the time vouched for, and fall no lower than this
+_LASTS = 30.0  # ages; a run is not trusted to last longer, and has half the chance of lasting twice as long
 
 
 class Outlook(NamedTuple):
     credence: float  # that the signal is on a run, and that the paths tell its future
     age: float  # since the run began, or last sped up sharply
-    ahead: Vector  # seconds from now, as far as the evidence carries
-    paths: Matrix  # of the signal if nobody acts, equally likely
+    paths: Matrix  # of the signal if nobody acts, equally likely, at the times `ahead`
     readings: Matrix  # the same, with the sensor's noise
     noise_sd: float
     clarity: float  # from 0 to 1: how far the run is to be preferred to an estimator's forecast
-    novelty: float
+    is_new: bool  # the signal has never moved so far in as long a time
+    odds: float  # of a path that soon reaches a limit, against one that never does
     usual_end: float  # seconds until such runs have been reset or have turned; infinite if none has
+    vouched: float  # seconds for which the run is trusted to go on
+
+    @property
+    def ahead(self) -> Vector:
+        """In seconds from now."""
+        return self.age * AHEAD
+
+    def crossings(self, limit: float, sign: float) -> tuple[Vector, Vector]:
+        """When each path first passes a limit, infinite if it never does, and each path's probability."""
+        margins, ahead, rows = sign * (limit - self.paths), self.ahead, np.arange(len(self.paths))
+        after = (margins <= 0).argmax(axis=1)
+        before = np.maximum(after - 1, 0)
+        short, beyond = np.abs(margins[rows, before]), -margins[rows, after]
+        times = ahead[before] + (ahead[after] - ahead[before]) * short / (short + np.abs(beyond) + 1e-300)
+        odds = _LATE_ODDS + self.odds / (1 + (times / (_SOON * self.vouched)) ** 2)
+        weights = np.where(beyond >= 0, odds, 1.0)
+        return np.where(beyond >= 0, times, np.inf), weights / weights.sum()
 
 
-def look_ahead(times: Vector, values: Vector) -> Outlook | None:
-    """The future of the run that these readings end with, if they do. The times rise."""
+def look_ahead(times: Vector, values: Vector, signs: Collection[float] = (1.0, -1.0)) -> Outlook | None:
+    """The future of the run that these readings end with, if they do and it has one of these directions."""
     if len(values) < _FEWEST:
         return None
-    noise = recent_noise(values)
-    runs = present_runs(values, noise)
+    with np.errstate(all="ignore"):  # readings may be of any size, and the result is checked
+        outlook = _likeliest(times, values, signs)
+        return outlook if outlook and math.isfinite(outlook.readings.sum()) else None
+
+
+def _likeliest(times: Vector, values: Vector, signs: Collection[float]) -> Outlook | None:
+    """Of the present rise and fall, the younger first, and of any run that a reset has just begun."""
+    noise, best = recent_noise(values), None
+    runs = [run for run in present_runs(values, noise) if run.steadiness > _FAINTEST]
     jumps = [run for run in runs if run.steadiness > _STEADINESS[1] and run.progress < _PROGRESS[0]]
-    best = None
-    for run in [run for run in runs if run.steadiness > 2] + [after_reset(values, jump) for jump in jumps]:
-        outlook = (_carry_on_in_logarithms if falls_by_decades(values[run.start :]) else _carry_on)(times, values, run, noise)
+    for run in runs + [after_reset(values, jump) for jump in jumps]:
+        if run.sign not in signs:
+            if run is not runs[-1] and _has_turned(times, values, run, noise):
+                break
+            continue
+        carry_on = _carry_on_in_logarithms if falls_by_decades(values[run.start :]) else _carry_on
+        outlook = carry_on(times, values, run, noise)
         if outlook and (best is None or outlook.credence > best.credence):
             best = outlook
             if best.credence > 1 - _NEGLIGIBLE:
@@ -65,8 +110,14 @@ def look_ahead(times: Vector, values: Vector) -> Outlook | None:
     return best
 
 
+def _has_turned(times: Vector, values: Vector, run: Run, noise: Noise) -> bool:
+    """Whether a run the other way is sure, and no routine swing, and so has ended any older one."""
+    is_sure = _own_credence(times[run.start :], run.sign * values[run.start :], run, noise) > 1 - _NEGLIGIBLE
+    return is_sure and not are_routine(earlier_runs(times, values, run, noise.sd), values)
+
+
 def _carry_on_in_logarithms(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook | None:
-    logs = np.log(np.maximum(values, values[run.start :].min() / 100))
+    logs = np.log(np.maximum(values, values[run.start :].min() / 100))  # earlier readings may have been zero or less
     outlook = _carry_on(times, logs, run._replace(travel=logs.item(run.start) - logs.item(-1)), recent_noise(logs))
     if outlook is None:
         return None
@@ -74,6 +125,7 @@ def _carry_on_in_logarithms(times: Vector, values: Vector, run: Run, noise: Nois
 
 
 def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook | None:
+    """By the run's own drift and by the earlier runs that it matches, each as far as it can be believed."""
     earlier = earlier_runs(times, values, run, noise.sd)
     if are_routine(earlier, values):
         return None
@@ -86,29 +138,31 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook 
         return None
 
     corner = last_speed_up(run_times, levels, noise.sd) if own else 0
-    latest = run_times.item(-1) - run_times.item(corner) if corner else age
-    usual = math.inf if corner else usual_duration(earlier, times, run)
-    resets = sum(each.was_reset for each in earlier)
-    reach = max([_REACH * latest, *(3 * each.end * age for each in matches)])
-    if resets >= _HABIT:
-        reach = min(reach, max(usual * (_MISSED_RESET + 4 / resets) - age, usual / 2))
-    ahead = latest * AHEAD[: max(AHEAD.searchsorted(reach / latest), 3)]
-
+    drift_age = run_times.item(-1) - run_times.item(corner) if corner else age
     drifting = (1 - _MATCHED_SHARE * repeated) * own
     count = 2 * round(draws.PATHS / 2 * drifting / (drifting + _MATCHED_SHARE * repeated))
-    paths = _repeated_paths(matches, ahead / age, count)
+    parts = repeats.repeated_paths(matches, AHEAD * (drift_age / age), count)
     if count:
-        means = Means.of(run_times[corner:], levels[corner:], noise, latest, drift.MEANS)
-        paths.insert(0, drift.drift_paths(means, count, len(ahead)))
+        means = Means.of(run_times[corner:], levels[corner:], noise, drift_age, drift.MEANS)
+        parts.insert(0, drift.drift_paths(means, count))
+    usual = math.inf if corner else usual_duration(earlier, times, run)
+    paths = run.sign * np.minimum(np.vstack(parts), levels.item(0) + automatic_ceiling(earlier, usual))
 
-    nov = novelty(run.sign * values, run.start + corner)
-    is_new = _ramp(nov, *_NOVELTY)
-    is_repeat = 1 - _ramp(mismatch, *_CLOSE_MATCH) if len(earlier) - resets < 2 else 0.0
-    is_overdue = usual == math.inf and resets == len(earlier) >= _HABIT
-    clarity = _ramp(run.steadiness, *_PLAIN) * max(is_new, is_repeat, is_overdue)
-    signal = run.sign * np.vstack(paths)
-    readings = signal + noise.sd * draws.LEVEL[::-1]
-    return Outlook(credence, latest, ahead, signal, readings, noise.sd, clarity, nov, max(usual - age, 0.0))
+    newness, turned = novelty(run.sign * values, run.start + corner), sum(not each.was_reset for each in earlier)
+    is_repeat = 1 - _ramp(mismatch, *_CLOSE_MATCH) if turned < 2 else 0.0
+    is_overdue = usual == math.inf and not turned and len(earlier) > 0
+    return Outlook(
+        credence=credence,
+        age=drift_age,
+        paths=paths,
+        readings=paths + noise.sd * draws.LEVEL[::-1],
+        noise_sd=noise.sd,
+        clarity=_ramp(run.steadiness, *_PLAIN) * max(_ramp(newness, *_NOVELTY), is_repeat, is_overdue),
+        is_new=newness > 1,
+        odds=_ODDS[0] * (_ODDS[1] / _ODDS[0]) ** max(_ramp(newness, *_USUAL_TO_NEW), repeated / (1 + turned) ** 2),
+        usual_end=max(usual - age, 0.0),
+        vouched=max([_LASTS * drift_age, *(3 * each.end * age for each in matches)]),
+    )
 
 
 def _own_credence(times: Vector, levels: Vector, run: Run, noise: Noise) -> float:
@@ -117,6 +171,20 @@ def _own_credence(times: Vector, levels: Vector, run: Run, noise: Noise) -> floa
     if not credence or len(times) < _FEWEST or not is_gradual(levels, noise.sd) or has_stalled(times, levels, noise.sd):
         return 0.0
     return credence
+
+
+def _curves(
+    earlier: list[EarlierRun], times: Vector, values: Vector, run: Run, noise: Noise
+) -> list[tuple[Vector, Vector]]:
+    """The times and levels of the earlier runs that have a shape to lend. One that turned needs a sure run."""
+    spans = [
+        slice(each.first, each.last + 1)
+        for each in earlier
+        if each.travel > 14 * noise.sd and each.last - each.first >= SHORTEST
+        if each.was_reset or run.steadiness > _STEADINESS[1]
+    ]
+    curves = [(times[span], run.sign * values[span]) for span in spans[:_MATCHES]]
+    return [curve for curve in curves if is_gradual(curve[1], noise.sd)]
 
 
 def _matches(
@@ -138,31 +206,3 @@ def _matches(
 def _ramp(value: float, low: float, high: float) -> float:
     """From 0 at `low` to 1 at `high`, on a logarithmic scale."""
     return min(math.log(max(value, low) / low) / math.log(high / low), 1.0)
-
-
-def _curves(
-    earlier: list[EarlierRun], times: Vector, values: Vector, run: Run, noise: Noise
-) -> list[tuple[Vector, Vector]]:
-    """The times and levels of the earlier runs that have a shape to lend. One that turned needs a sure run."""
-    spans = [
-        slice(each.first, each.last + 1)
-        for each in earlier
-        if each.travel > 14 * noise.sd and each.last - each.first >= SHORTEST
-        if each.was_reset or run.steadiness > _STEADINESS[1]
-    ]
-    curves = [(times[span], run.sign * values[span]) for span in spans[:_MATCHES]]
-    return [curve for curve in curves if is_gradual(curve[1], noise.sd)]
-
-
-def _repeated_paths(matches: list[repeats.Match], ahead: Vector, first: int) -> list[Matrix]:
-    """The paths from the row `first` on, shared among the earlier runs by how well they match."""
-    paths: list[Matrix] = []
-    if first < draws.PATHS:
-        evidence = np.array([each.log_weights.max() for each in matches])
-        log_weights = _MATCH_TEMPER * evidence + math.log(_OLDER_RUN) * np.arange(len(matches))
-        pairs = np.bincount(draws.resampled(log_weights, (draws.PATHS - first) // 2), minlength=len(matches))
-        for each, count in zip(matches, (2 * pairs).tolist(), strict=True):
-            if count:
-                paths.append(each.paths(ahead, slice(first, first + count)))
-                first += count
-    return paths

@@ -27,6 +27,10 @@ _PACE_SD = 0.07  # in the logarithm of their speeds from now on, where they have
 _PERSISTENCE = 0.7  # the share of a difference in speed that lasts
 _LASTING_OFFSET = 0.1  # runs end alike, unless their levels now differ by this share of the travel that is left
 
+_TEMPER = 0.3  # on the evidence between earlier runs, since the best match so far need not stay the best
+_OLDER_RUN = 0.8  # each run's prior weight, against the next newer one's
+_CAME_TO_REST = 2.5  # the power of time by which a run's last rate fell, past which it was about to stop
+
 
 class Match(NamedTuple):
     """An earlier run's curve, with time in units of the present run's age, and the ways in which it may line up."""
@@ -53,6 +57,20 @@ class Match(NamedTuple):
         faded = np.minimum(curves - curves[:, :1], left) * left / (left**2 + (offsets / _LASTING_OFFSET) ** 2)
         paths: Matrix = curves + offsets * (1 - faded)
         return paths
+
+
+def repeated_paths(matches: list[Match], ahead: Vector, first: int) -> list[Matrix]:
+    """The paths from the row `first` on, shared among the earlier runs by how well they match."""
+    paths: list[Matrix] = []
+    if first < draws.PATHS:
+        evidence = np.array([each.log_weights.max() for each in matches])
+        log_weights = _TEMPER * evidence + math.log(_OLDER_RUN) * np.arange(len(matches))
+        pairs = np.bincount(draws.resampled(log_weights, (draws.PATHS - first) // 2), minlength=len(matches))
+        for each, count in zip(matches, (2 * pairs).tolist(), strict=True):
+            if count:
+                paths.append(each.paths(ahead, slice(first, first + count)))
+                first += count
+    return paths
 
 
 def match(means: Means, times: Vector, levels: Vector, age: float, noise_sd: float) -> Match:
@@ -102,5 +120,8 @@ def _extended(times: Vector, levels: Vector, noise_sd: float) -> tuple[Vector, V
     first, second, third = np.interp(end * np.linspace(0.4, 1, 15), times, levels).reshape(3, 5).mean(axis=1)
     earlier, later = second - first, max(third - second, 1e-150)  # at 0.6 and 0.8 of the way
     power = math.log(max((earlier - noise_sd) / later / 1.15, 1.0)) / math.log(0.8 / 0.6)
+    before, last = np.diff(np.interp(end * np.array([0.8, 0.9, 1]), times, levels))
+    if before - 3 * noise_sd > last * (0.95 / 0.85) ** _CAME_TO_REST:
+        return times, levels
     travel = np.cumsum(later / 0.21 * (np.sqrt(_BEYOND[1:] * _BEYOND[:-1]) / 0.8) ** -power * np.diff(_BEYOND))
     return np.append(times, end * _BEYOND[1:]), np.append(levels, levels[-1] + travel)

@@ -13,17 +13,18 @@ import numpy as np
 from streamsde.arrays import IntVector, Matrix, Vector
 from streamsde.compiled import kernel
 
-AHEAD = np.append(0.0, np.geomspace(0.004, 2000, 120))  # the times after now at which paths are drawn
+AHEAD = np.append(0.0, np.geomspace(0.004, 400, 96))  # the times after now at which paths are drawn
 LOG_STEP = math.log(AHEAD[2] / AHEAD[1])
+_LONG_AFTER = int(AHEAD.searchsorted(7.5))
 _BEHIND = np.linspace(0, 1, 129)
 _GROWTH_TIMES = np.geomspace(0.08, 0.8, 9)
 _LATEST_TURN = 3.0  # growth that goes on for longer looks exponential
 
 
 @kernel
-def row_after(ahead: float, rows: int) -> tuple[int, float]:
-    """The first of so many times of `AHEAD` that lies after this one, and how far this one has come toward it."""
-    row = min(2 + int(math.log(ahead / AHEAD[1]) / LOG_STEP), rows - 1) if ahead > AHEAD[1] else 1
+def row_after(ahead: float) -> tuple[int, float]:
+    """The first time of `AHEAD` that lies after this one, and how far this one has come toward it."""
+    row = min(2 + int(math.log(ahead / AHEAD[1]) / LOG_STEP), len(AHEAD) - 1) if ahead > AHEAD[1] else 1
     return row, min((ahead - AHEAD[row - 1]) / (AHEAD[row] - AHEAD[row - 1]), 1.0)
 
 
@@ -121,7 +122,7 @@ def all_shapes() -> Shapes:
         curves = family(np.append(_BEHIND, 1 + AHEAD))
         curves = curves - curves[:, now, None]
         travel = -curves[:, now // 2]
-        shown = travel > 1e-4 * (curves[:, now + 70] - curves[:, 0])  # else the later half says nothing of it
+        shown = travel > 1e-4 * (curves[:, now + _LONG_AFTER] - curves[:, 0])  # else the later half says nothing of it
         families.append(curves[shown] / travel[shown, None])
     behind, ahead = np.hsplit(np.vstack(families), [now + 1])
     sizes = np.array([len(each) for each in families])
