@@ -58,7 +58,7 @@ class RunForecast(Struct):
             lowest, highest = lo - _SURPRISE * self.noise_sd, hi + _SURPRISE * self.noise_sd
             for column in range(len(self.input_steps)):
                 stepped |= abs(past.inputs[last, column] - past.inputs[last - 1, column]) > self.input_steps[column]
-        return schedule.is_due(past.times[last], past.values[last], lowest, highest) or stepped
+        return schedule.is_due(past, lowest, highest) or stepped
 
     def search(self, past: Past, limits: list[Limit], plans: InputPlans) -> None:
         """Find a run toward any of the limits, and when it will pass each."""
@@ -74,7 +74,7 @@ class RunForecast(Struct):
                 self.schedule.note_run(past.end, _wait(soon, outlook), soon < math.inf or outlook.is_new)
                 return
         self.credence = 0.0
-        self.schedule.note_no_run(past.end, values)
+        self.schedule.note_no_run(times, values)
 
     def _follows_inputs(self, times: Vector, inputs: Matrix, age: float) -> bool:
         """Whether a step in an input lies behind the run. The estimator knows those, unless this is the only one."""
