@@ -87,7 +87,7 @@ def after_reset(values: Vector, jump: Run) -> Run:
 
 
 def falls_by_decades(values: Vector) -> bool:
-    """Whether a run is a fall toward zero that slows as it goes, such as a pump-down, and so suits a logarithmic scale."""
+    """Whether a run falls toward zero and slows as it goes, as a pump-down does, and so suits a logarithmic scale."""
     return bool(values[0] > _DECADE * values[len(values) // 2] and values.min() > 0)
 
 
