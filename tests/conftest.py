@@ -4,10 +4,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support.systems import WINDOWS
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and idle threads spin
 os.environ["TZ"] = "UTC"  # times without a zone are the machine's
-getattr(time, "tzset", lambda: None)()  # Windows has no such call
+if WINDOWS:
+    collect_ignore = ["deploy", "docs", "payloads/test_docs.py"]  # they run Linux's services, or commands in its shell
+else:
+    time.tzset()
 
 pytest_plugins = ["support.broker"]
 

@@ -1,9 +1,7 @@
 """`streamsde run` as a process: signals, systemd, logs, kills and a disk that fills."""
 
 import json
-import resource
 import signal
-import sys
 
 import pytest
 from proofs.crashes import prove
@@ -12,14 +10,15 @@ from proofs.soak import persistent, soak
 from support.bench import exported
 from support.broker import Client, free_port, wait_for
 from support.daemons import Process, Systemd, presence, write_config
+from support.systems import linux_only, posix_only
 
 from streamsde.cli import main
 
 LEVEL = 'model.kind = "level"\n'
 TANK = '[streams.tank]\ntopic = "tank"\n' + LEVEL
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's view of another process")
 
 
+@posix_only
 def test_it_reloads_keeps_systemd_informed_logs_json_and_stops_cleanly(broker, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     config, client = write_config(folder, broker.url, TANK), broker.client("streamsde/#", "elsewhere/#")
@@ -60,6 +59,7 @@ def test_it_reloads_keeps_systemd_informed_logs_json_and_stops_cleanly(broker, t
     assert all({"time", "level", "message"} <= json.loads(line).keys() for line in daemon.log().splitlines())
 
 
+@posix_only
 def test_topics_alone_are_enough_even_with_no_broker_of_one_s_own(tmp_path):
     port = free_port()
     with Process(tmp_path, "lab/#", "--broker", f"embedded:{port}", "--web", "off") as daemon:
@@ -92,6 +92,8 @@ def test_wrong_usage_is_named_before_anything_starts(tmp_path, monkeypatch, caps
 
 @linux_only
 def test_readings_wait_at_the_broker_while_files_cannot_grow(mosquitto, tmp_path):
+    import resource
+
     broker = mosquitto()
     client = broker.client("streamsde/#")
     with Process(tmp_path, "-c", write_config(tmp_path, broker.url, TANK, 'protocol = "3.1.1"')) as daemon:

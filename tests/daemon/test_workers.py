@@ -15,6 +15,7 @@ import pytest
 from support.bench import without_repeats
 from support.broker import Client, free_port, wait_for
 from support.daemons import COMMAND, PRESENCE, Process, Systemd, presence, write_config
+from support.systems import posix_only
 
 from streamsde.store.lock import is_locked
 from streamsde.store.shards import all_shards, owner
@@ -48,6 +49,7 @@ def online(client):
     ]
 
 
+@posix_only
 def test_workers_act_as_one_daemon(tmp_path_factory):
     folder, port, web = tmp_path_factory.mktemp("run"), free_port(), free_port()
     config = write_config(folder, f"embedded:{port}", STREAMS)
@@ -160,7 +162,7 @@ def test_no_reading_is_lost_while_the_number_of_shards_changes(mosquitto, tmp_pa
             for name in topics:
                 client.latest(f"streamsde/{name}/prediction", lambda prediction: prediction["time"] >= since)
             for daemon in daemons:
-                daemon.terminate()
+                daemon.stop()
             assert [daemon.wait(60) for daemon in daemons] == [0] * total
 
     sender = threading.Thread(target=send, daemon=True)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from support.systems import posix_only
 
 from streamsde.errors import UsageError
 
@@ -154,6 +155,7 @@ def test_the_repeated_hour_is_placed_rightly(read, order):
     assert read(table(stamps[::order]), timezone="Europe/Berlin")[0] == epochs(times)
 
 
+@posix_only
 def test_the_default_zone_is_the_machines_as_on_mqtt(read, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "EST5")

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 from support.broker import free_port
 from support.daemons import COMMAND, daemon
+from support.systems import posix_only
 
 from streamsde.cli import main
 from streamsde.config.draft import without_secrets
@@ -41,6 +42,7 @@ def test_the_printed_config_runs_as_it_is(broker, tmp_path, capsys):
     assert sorted(values) == [1.5, 2.5, 3.5, 4.5]
 
 
+@posix_only
 def test_ctrl_c_ends_the_listening_and_still_prints(broker):
     broker.client().publish("lab/x", "1", retain=True)
     command = [*COMMAND, "discover", "--broker", broker.url, "--duration", "1h"]

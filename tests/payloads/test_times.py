@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.payloads import T, payload, read
+from support.systems import posix_only
 
 from streamsde.ingest.payload import Payload
 from streamsde.ingest.reader import Reader
@@ -50,6 +51,7 @@ def test_a_pattern_and_a_fixed_offset():
     assert read({"t": "11.02.2025 06:00", "v": 1}, **options) == [(T, 1)]
 
 
+@posix_only
 def test_the_default_zone_is_the_machines(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "EST5")

@@ -4,7 +4,6 @@ import argparse
 import json
 import math
 import random
-import signal
 import tempfile
 import threading
 import time
@@ -112,10 +111,10 @@ def _prove(broker, folder, config, launch, protocol, kills, power_cut):
                     publisher.start() if kill == 0 else None
                     time.sleep(chance.uniform(0, 0.4))
                     if kill % 2:
-                        daemon.send_signal(signal.SIGHUP)
+                        daemon.reload()
                     time.sleep(chance.uniform(0, 0.4))
                 if kill % 5 == 2:  # while it stops
-                    daemon.terminate()
+                    daemon.stop()
                     time.sleep(chance.uniform(0, 0.03))
             if power_cut:
                 come_back(folder / "disk", folder / "state")
@@ -135,7 +134,7 @@ def _prove(broker, folder, config, launch, protocol, kills, power_cut):
             consumer.latest(f"streamsde/{name}/status", lambda status: _kept(status["counts"]) >= len(rows))["counts"]
             for name in ("timed", "bare")
         ]
-        daemon.terminate()
+        daemon.stop()
         assert daemon.wait() == 0
 
     state = folder / "state"

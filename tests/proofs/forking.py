@@ -63,17 +63,20 @@ class Forked:
     def wait(self):
         return self.poll(None)
 
-    def send_signal(self, number):
+    def _signal(self, number):
         if self.poll() is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
-    def terminate(self):
-        self.send_signal(signal.SIGTERM)
+    def stop(self):
+        self._signal(signal.SIGTERM)
+
+    def reload(self):
+        self._signal(signal.SIGHUP)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *error):
-        self.send_signal(signal.SIGKILL)
+        self._signal(signal.SIGKILL)
         self.wait()

@@ -19,7 +19,7 @@ import pytest
 
 from streamsde.daemon.mqtt.embedded import embedded_broker, free_port
 
-MOSQUITTO = os.environ.get("MOSQUITTO") or shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
+MOSQUITTO = os.environ.get("MOSQUITTO") or shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
 def wait_for(condition, timeout=60.0):
@@ -49,7 +49,8 @@ class Broker:
             self._running.enter_context(embedded_broker(self.port))
             return self
         config = self.folder / f"mosquitto-{self.port}.conf"
-        user = "user root\n" if os.getuid() == 0 else ""  # or it could not read the test's own files
+        is_root = hasattr(os, "getuid") and os.getuid() == 0
+        user = "user root\n" if is_root else ""  # or it could not read the test's own files
         config.write_text(f"{user}listener {self.port} 127.0.0.1\n{self.settings}\n")
         with config.with_suffix(".log").open("a") as log:
             self.process = self._running.enter_context(subprocess.Popen([MOSQUITTO, "-c", config], stderr=log))

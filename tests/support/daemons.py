@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -12,8 +13,11 @@ from contextlib import contextmanager, suppress
 
 from streamsde.config.file import load_config
 from streamsde.daemon import run_daemon
+from streamsde.store.requests import ask
+from streamsde.store.shards import Shard
 from streamsde.web.board import Board
 from support.broker import wait_for
+from support.systems import WINDOWS
 
 COMMAND = [sys.executable, "-m", "streamsde"]
 PRESENCE = "streamsde/_daemon/"
@@ -69,10 +73,19 @@ class InThread:
 
 class Process(subprocess.Popen):
     def __init__(self, folder, *arguments, command=COMMAND, **environment):
-        self._log = folder / "daemon.log"
+        self._log, self._state = folder / "daemon.log", folder / "state"
+        if "--shard" in arguments:
+            self._state = Shard(*map(int, arguments[arguments.index("--shard") + 1].split("/"))).folder(self._state)
         with self._log.open("ab") as log:
             self._start = log.tell()
             super().__init__([*command, "run", *arguments], stderr=log, cwd=folder, env=os.environ | environment)
+
+    def stop(self):
+        """Windows has no signals, so there it is asked as `streamsde stop` does."""
+        ask(self._state, "stop") if WINDOWS else self.terminate()
+
+    def reload(self):
+        ask(self._state, "reload") if WINDOWS else self.send_signal(signal.SIGHUP)
 
     def log(self):
         return self._log.read_bytes()[self._start :].decode()
