@@ -20,6 +20,7 @@ from streamsde.engine.messages import FATES, Fate, Forecast, Health, Prediction,
 from streamsde.engine.opening import OPENING
 from streamsde.engine.options import Options
 from streamsde.engine.past import Past
+from streamsde.engine.planned_crossings import planned_eta
 from streamsde.engine.repeats import Repeats
 from streamsde.estimators.contract import Estimator
 
@@ -128,12 +129,22 @@ class Channel:
             self.alarms.before_reading(time)
             self.health.note_usable(arrival if arrival > 0 else time)
         try:
-            return self._learn(time, value, inputs)
+            prediction = self._learn(time, value, inputs)
+            if self.learner.plans.version:
+                self._warn_of_plans(prediction)
+            return prediction
         finally:  # even if the model raises
             run = self._corrections.bad_runs.run
             self.alarms.after_reading(time, value, suspect=run is not None or self.health.stuck.is_stuck)
             if not (run and run.is_error_code):
                 self.alarms.read(time, value)
+
+    def _warn_of_plans(self, prediction: Prediction) -> None:
+        for name, threshold in self.options.thresholds.items():
+            eta = planned_eta(
+                self.learner.tracker, threshold, prediction.thresholds[name], self.foresight.run.input_steps
+            )
+            self.alarms.expect(name, eta)
 
     def _learn(self, time: float, value: float, inputs: Vector) -> Prediction:
         prediction = self._predict(time, value, inputs, self.seq + 1)

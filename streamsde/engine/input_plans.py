@@ -82,7 +82,7 @@ class InputPlans:
         if interval > 0 and (affected := horizons >= self.next_step(now, interval=interval)).any():
             plan = self.ahead(now, interval)
             grid = future_readings(plan, now, interval, now + horizons.item(-1))
-            planned = forecast_plan(estimator, now, grid, plan.at(grid), 0.95)
+            planned = forecast_plan(estimator, grid, plan.at(grid), 0.95)
             for column in range(4):
                 bands[affected, column] = np.interp(now + horizons[affected], grid, planned[:, column])
 

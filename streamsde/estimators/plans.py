@@ -6,22 +6,19 @@ from statistics import NormalDist
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.estimators.contract import Z_95, Estimator, ForecastsPlans, SamplesPlans
+from streamsde.estimators.contract import Estimator, ForecastsPlans, SamplesPlans
 
 SIMULATION_START = 50  # readings that find the state before a simulation
 
 
-def forecast_plan(estimator: Estimator, now: float, times: Vector, inputs: Matrix, level: float) -> Matrix:
-    """As `ForecastsPlans.forecast_plan`. `now` is the time of the last reading."""
+def forecast_plan(estimator: Estimator, times: Vector, inputs: Matrix, level: float) -> Matrix:
+    """As `ForecastsPlans.forecast_plan`."""
     if isinstance(estimator, ForecastsPlans):
         return estimator.forecast_plan(times, inputs, level)
     bands = np.zeros((len(times), 4))
-    if inputs.shape[1] == 0:
-        estimator.forecast(times - now, bands)
-    else:  # to a copy, each time is a reading that the engine distrusts
-        estimator = copy.deepcopy(estimator)
-        for row, time in enumerate(times.tolist()):
-            bands[row] = estimator.predict(time, inputs[row])
+    estimator = copy.deepcopy(estimator)  # to which each time is a reading that the engine distrusts
+    for row, time in enumerate(times.tolist()):
+        bands[row] = estimator.predict(time, inputs[row])
     return at_level(bands, level)
 
 
@@ -40,7 +37,7 @@ def sample_plan(estimator: Estimator, times: Vector, inputs: Matrix, paths: int,
     return readings
 
 
-def at_level(bands: Matrix, level: float) -> Matrix:
-    """From 95% bands to those at another level, by stretching each side as for a Gaussian."""
-    stretch, means = NormalDist().inv_cdf(0.5 + level / 2) / Z_95, bands[:, :1]
+def at_level(bands: Matrix, level: float, given: float = 0.95) -> Matrix:
+    """From bands at a given level to those at another, by stretching each side as for a Gaussian."""
+    stretch, means = NormalDist().inv_cdf(0.5 + level / 2) / NormalDist().inv_cdf(0.5 + given / 2), bands[:, :1]
     return np.hstack([bands[:, :2], means + stretch * (bands[:, 2:] - means)])

@@ -99,8 +99,9 @@ def _passing(crossing: Crossing, within: float) -> str:
         return f"not foreseen; the chance within {format_duration(within)} is {crossing.probability:.0%}"
     if crossing.eta == 0:
         return "past the limit now"
+    soonest, likely = format_duration(crossing.eta_lo or 0), format_duration(crossing.eta)
     latest = "perhaps never" if crossing.eta_hi is None else format_duration(crossing.eta_hi)
-    return f"passed in about {format_duration(crossing.eta)} ({format_duration(crossing.eta_lo or 0)} to {latest})"
+    return f"passed in about {likely}" + (f" ({soonest} to {latest})" if soonest != latest else "")
 
 
 def moment(seconds: float, zone: tzinfo | None = None) -> str:

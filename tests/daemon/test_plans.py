@@ -116,6 +116,8 @@ async def test_predictions_follow_a_plan_across_a_crash_as_in_python(bench):
     send(bench, truth[3], 1.0)
     latest = (await bench.predictions("block"))[-1]
     assert [each["mean"] for each in latest["forecast"]] == pytest.approx(truth[[9, 63]], abs=0.6)
+    crossing = np.interp(-30, -truth[12:], INTERVAL * np.arange(12, len(truth))) - 3 * INTERVAL
+    assert latest["thresholds"]["cool"]["eta"] == pytest.approx(crossing, rel=0.1)
 
     forecaster = in_python()
     forecaster.plan("heater", [NOW + 120], [0])

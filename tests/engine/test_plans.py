@@ -82,6 +82,30 @@ def test_thresholds_get_their_times_under_the_plan(model):
     assert forecaster.forecast([truth / 2], {"heater": 0}).thresholds["cool"].probability < 0.01
 
 
+@pytest.mark.parametrize(("off_for", "warns"), [(300, True), (85, False)])
+def test_a_plan_warns_only_if_it_keeps_the_signal_past_the_limit(off_for, warns):
+    readings, power = heated_record()
+    forecaster = Forecaster(thresholds={"cool": {"below": 22.5}})
+    forecaster.update_many(INTERVAL * np.arange(-1439, 1), readings, {"heater": power})
+    forecaster.plan("heater", [60, 60 + INTERVAL * off_for], [0, 1])
+    assert forecaster.update(INTERVAL, readings[-1]).thresholds["cool"].eta == pytest.approx(
+        50 + 300 * np.log(11.4), rel=0.1
+    )
+    assert [each.state for each in forecaster.alarms() if each.kind == "threshold"] == ["warning"] * warns
+
+
+def test_a_forecast_carries_a_run_on_as_the_published_time_does():
+    times = 600 * np.arange(145.0)
+    forecaster = Forecaster(thresholds={"empty": {"below": 20}})
+    litres = 100 - 10 * times / 86_400 + 0.05 * np.random.default_rng(0).normal(size=145)
+    forecaster.update_many(times, litres)
+    outlook = forecaster.forecast(86_400 * np.array([4, 9]), level=0.8)
+    assert 90 - outlook.mean == pytest.approx([30, 80], rel=0.05)
+    assert (outlook.lo < [60, 10]).all()
+    assert (outlook.hi > [60, 10]).all()
+    assert outlook.thresholds["empty"].eta == pytest.approx(7 * 86_400, rel=0.05)
+
+
 def test_the_readings_to_come_meet_each_change_and_stay_few():
     plan = Plan(np.array([50.0, 60, 104.5, 3e7]), np.array([[1.0], [1], [np.nan], [2]]))
     times = future_readings(plan, 0.0, 1.0, 1e9)

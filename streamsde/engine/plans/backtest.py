@@ -56,7 +56,7 @@ def _errors(estimator: Estimator, past: Past, level: float, groups: int) -> Iter
             leads = _LAST_LEADS[:groups][starts.index(row) % _EVERY[:groups] == 0].max()
             ahead = slice(row + 1, min(row + 1 + leads, run_ends[run_ends > row].min()))
             if ahead.stop > ahead.start:
-                mean, sd, lo, hi = forecast_plan(follower, times.item(row), times[ahead], inputs[ahead], level).T
+                mean, sd, lo, hi = forecast_plan(follower, times[ahead], inputs[ahead], level).T
                 error = values[ahead] - mean
                 half_width = np.where(error > 0, hi - mean, mean - lo)
                 usable = (sd > 0) & (half_width > 0)

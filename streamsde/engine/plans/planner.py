@@ -14,7 +14,7 @@ from streamsde.engine.messages import Crossing
 from streamsde.engine.past import RECENT
 from streamsde.engine.plans.backtest import LEADS, band_factors
 from streamsde.errors import UsageError
-from streamsde.estimators.plans import forecast_plan, sample_plan
+from streamsde.estimators.plans import at_level, forecast_plan, sample_plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,10 +66,13 @@ class Planner:
             raise UsageError(f"level must lie between 0 and 1, such as 0.95, not {level}")
         estimator, postprocessor = self.channel.estimator, self.channel.learner.tracker.postprocessor
         grid, interval = self._grid(times, plan)
-        bands = forecast_plan(estimator, postprocessor.time, grid, plan.at(grid), level)
+        bands = forecast_plan(estimator, grid, plan.at(grid), level)
         factors = self._factors((grid - postprocessor.time) / interval, level)[:, None]
         bands[:, 1:2] *= factors
         bands[:, 2:] = bands[:, :1] + factors * (bands[:, 2:] - bands[:, :1])
+
+        if np.array_equal(plan.at(grid), np.tile(self.channel.inputs, (len(grid), 1)), equal_nan=True):
+            self._follow_run(grid - postprocessor.time, bands, level)
 
         # Before the next reading, the forecast runs from the last one.
         present = bands[0] + (postprocessor.value - bands[0, 0]) * np.array([1, 0, 1, 1])
@@ -112,6 +115,15 @@ class Planner:
         factors = test.factors if len(test.factors) else np.array([postprocessor.next_reading.factor()])
         found: Vector = np.exp(np.interp(np.log(leads.clip(1)), np.log(LEADS[: len(factors)]), np.log(factors)))
         return found
+
+    def _follow_run(self, leads: Vector, bands: Matrix, level: float) -> None:
+        """With the inputs as they are, a run that is under way counts as it does in the published forecasts."""
+        channel, postprocessor = self.channel, self.channel.learner.tracker.postprocessor
+        if channel.foresight.run.credence:
+            offsets = postprocessor.unwrapper.offset * np.array([1, 0, 1, 1])
+            as_published = at_level(bands, channel.options.level, level) - offsets
+            channel.foresight.follow_run(postprocessor, leads, as_published)
+            bands[:] = at_level(as_published + offsets, level, channel.options.level)
 
     def _published(self, times: Vector, grid: Vector, bands: Matrix) -> Matrix:
         """Rows of mean, sd, low and high at some times."""
