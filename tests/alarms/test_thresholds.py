@@ -44,7 +44,7 @@ def test_the_reason_is_in_the_sensors_units():
     assert (alarm.previous, alarm.since) == ("warning", warning.time)
 
 
-@pytest.mark.parametrize("hours", [2, 6])
+@pytest.mark.parametrize("hours", [0.75, 1.5, 6])
 def test_a_failure_is_never_learned_as_routine(hours):
     deaths = np.arange(5.0, 15.0, 2.0)
     events = events_of(*Cabinet().record(2, 15, dies=deaths, repaired=deaths + hours / 24), above=-70)
@@ -52,7 +52,35 @@ def test_a_failure_is_never_learned_as_routine(hours):
     delays = (paged[paged > 3] - deaths) * DAY / MINUTE
     assert delays.min() > 0
     assert delays.max() < 40
-    assert states(events)[-3:] == ["warning", "alarm", "clear"]
+    assert states(events)[-3:] == (["warning", "alarm", "clear"] if hours > 1 else ["clear", "warning", "clear"])
+
+
+def test_a_heated_defrost_that_comes_every_other_day_becomes_routine():
+    times, values = Cabinet(doors=0, defrost=0).record(0, 12)
+    for start in range(2000, 17_000, 2600):
+        values[start : start + 80] += np.minimum(np.arange(80), np.arange(80)[::-1]) * 0.4
+    assert days_raised(events_of(times, values, above=-70), "threshold").astype(int).tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_freezer_that_is_watched_from_its_first_cool_down_is_paged_as_early_as_any(seed):
+    times, values = Cabinet().varied(seed).record(seed, 8.2, dies=8)
+    events = events_of(times, values + 100 * np.exp((MONDAY - times) / (2 * HOUR)), above=-70)
+    assert states(events)[:2] == ["alarm", "clear"]
+    settled = days_raised(events_of(times, values, above=-70), "threshold")
+    assert 8 < days_raised(events, "threshold")[-1] <= settled[-1]
+
+
+def test_the_cycles_at_a_warmer_set_point_are_routine_after_two():
+    times, values = Cabinet().varied(0).record(0, 10)
+    paged = days_raised(events_of(times, values + 4 * (times > MONDAY + 6 * DAY), above=-70), "threshold")
+    assert np.floor(4 * paged[paged > 3]).tolist() == [24, 24]
+
+
+def test_a_failure_is_foreseen_from_whole_degrees():
+    times, values = Cabinet().varied(0).record(0, 10.5, dies=10.3)
+    paged = days_raised(events_of(times, np.round(values), above=-70), "threshold")
+    assert ((paged[paged > 3] - 10.3) * DAY).tolist() == [pytest.approx(25 * MINUTE, abs=15 * MINUTE)]
 
 
 def test_an_excursion_that_was_paged_twice_and_soon_recovered_is_routine():

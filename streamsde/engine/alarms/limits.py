@@ -38,6 +38,8 @@ class LimitFacts:
     state: AlarmState = "clear"
     raised: float = -math.inf  # when the state left `clear`
     cleared: float = -math.inf
+    away_since: float = math.nan  # when the readings that are paged began; NaN once they are back
+    back_below: float = math.inf  # the value at which they were paged, or the limit
     hold: float = 0.0  # seconds inside the limit that it takes to clear, after a relapse
     warned_at: float = math.inf  # the value at which the warning was raised
     warning_ends: float = -math.inf  # unless the rise goes on
@@ -69,9 +71,13 @@ class LimitAlarm:
         top, rises = usual.high if self._sign > 0 else -usual.low, self.rises
         rises.usual, rises.noise, rises.since = top, usual.noise, usual.since
         rises.wander, rises.has_excursions = rises.means.wander(), bool(self.facts.excursions)
+        rises.forget_other_set_points()
         self._usual = min(top, self._limit)
         self._edge = self._usual + _EDGE * (self._limit - self._usual)
         self._deadband = min(_DEADBAND * usual.noise, abs(self._limit - self._sign * usual.median) / 2 + usual.noise)
+
+    def is_failure(self, value: float) -> bool:
+        return self.facts.state == "alarm" and self._sign * value > self._limit
 
     def routine_reach(self) -> float:
         """The reading up to which an excursion toward the limit is nothing new."""
@@ -80,7 +86,7 @@ class LimitAlarm:
     def adopt(self, facts: LimitFacts) -> None:
         """Go on from stored facts, which may be of another limit on the same side."""
         self.facts, self._busy = facts, True
-        self.rises.limit, self.rises.paged = self._limit, facts.state != "clear"
+        self.rises.limit, self.rises.paged = self._limit, not math.isnan(facts.away_since)
 
     def dump(self) -> State:
         """The working state."""
@@ -107,8 +113,11 @@ class LimitAlarm:
         facts = self.facts
         self._time_past_limit(time, x)
         change = self._decide(time, x, threat)
+        if self.rises.paged:
+            self._follow_return(time, x)
         self._follow_excursion(time, x)
-        self._busy = facts.state != "clear" or facts.excursion_began <= time or facts.past_readings > 0
+        is_out = facts.excursion_began <= time or facts.away_since <= time
+        self._busy = is_out or facts.state != "clear" or facts.past_readings > 0
         return change
 
     def continue_from(self, times: Vector, values: Vector, may_raise: bool) -> Change | None:
@@ -142,6 +151,7 @@ class LimitAlarm:
         if threat and facts.state != "alarm" and (facts.state == "warning" or not rises.levels_off()):
             eta = max(self._limit - rises.threat.level, 0.0) / rises.threat.rate
             facts.warning_ends = time + eta + min(rises.threat.length, LONGEST_ROUTINE)
+            self._note_away(time)
             if facts.warned_at == math.inf:
                 facts.warned_at = rises.threat.level
             if facts.state == "clear":
@@ -197,8 +207,7 @@ class LimitAlarm:
         reason = (
             f"back {side} {self._limit_text}" if facts.state == "alarm" else f"no longer nearing {self._limit_text}"
         )
-        self.rises.routine.end_page(brief=lasted <= LONGEST_ROUTINE and not facts.failed)
-        facts.state, facts.cleared, facts.warned_at, self.rises.paged = "clear", time, math.inf, False
+        facts.state, facts.cleared, facts.warned_at = "clear", time, math.inf
         return "clear", f"{self._value_text} and {reason}"
 
     def _enter(self, state: AlarmState, time: float, reason: str) -> Change:
@@ -207,8 +216,21 @@ class LimitAlarm:
             relapsed = time - facts.cleared < min(_RELAPSE, 10 * (facts.cleared - facts.raised))
             facts.hold = min(2 * (time - facts.cleared + facts.hold), _RELAPSE) if relapsed else 0.0
             facts.raised = time
-        facts.state, facts.inside_readings, self.rises.paged = state, 0, True
+        facts.state, facts.inside_readings = state, 0
+        self._note_away(time)
         return state, reason
+
+    def _note_away(self, time: float) -> None:
+        """No rise is learned until the readings are back, which may be long before or after the state clears."""
+        facts = self.facts
+        if not self.rises.paged:
+            facts.away_since, facts.back_below, self.rises.paged = time, min(facts.value, self._limit), True
+
+    def _follow_return(self, time: float, x: float) -> None:
+        facts = self.facts
+        if x < facts.back_below - self._deadband or (facts.state == "clear" and time - facts.cleared > _RELAPSE):
+            self.rises.end_page(brief=time - facts.away_since <= LONGEST_ROUTINE and not facts.failed)
+            facts.away_since = math.nan
 
     def _follow_excursion(self, time: float, x: float) -> None:
         facts = self.facts

@@ -17,7 +17,8 @@ import numpy as np
 from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.alarms.means import CELLS, TIERS, Means
-from streamsde.engine.alarms.routine_rises import CROOKEDNESS, LENGTH, LEVEL, RATE, TIME, RoutineRises
+from streamsde.engine.alarms.routine_rises import COLUMNS, CROOKEDNESS, LENGTH, LEVEL, RATE, TIME, USUAL, RoutineRises
+from streamsde.estimators.core.resolution import Resolution
 
 _FEWEST = 5  # readings in a window
 _WIDEST_GAP = 0.4  # of a window; across a wider one, any two groups of readings lie on a line
@@ -25,6 +26,7 @@ _WIDEST_GAP = 0.4  # of a window; across a wider one, any two groups of readings
 # Rises are learned more leniently than they are reported, so that a kind which only now and then counts is known.
 _DISCERNIBLE, _SIGNIFICANT = 6.0, 11.0  # standard deviations of noise that they span
 _MOST_CROOKED, _CROOKED = 0.15, 0.035  # the RMS distance from the line, beyond the noise, as a share of the rise
+_ROUNDING = 0.3  # the RMS error of a rounded ramp, in steps of the last digit; `noise` misses part of it
 _STRAIGHTEST = 0.015  # lesser differences in that are chance
 
 _SHORT = 16 * 60.0  # seconds; where there are doors, a shorter rise may be one that is held open
@@ -39,6 +41,12 @@ _WANDERS = 2.3  # the same, in standard deviations of the level's slow changes, 
 _EXCUSE = 2.0  # times its own height above the usual range, up to which a routine rise excuses its like
 _YOUNG = 3 * 86_400.0  # seconds; twice that at this age, as the highest routine rises are yet to come
 _SLOW = 2 * 3600.0  # seconds; a longer rise is a drain or a filling, which is judged from where it began
+_OTHER_SET_POINT = 0.25  # of the way to the limit, by which the usual range was nearer to it
+
+# A paged rise is learned when it comes again within so many seconds. One that is as slow as a loss of cooling must come
+# daily, as a defrost timer's does, or a compressor that stalls now and then would become routine.
+_AGAIN, _DAILY = 20 * 86_400.0, 25 * 3600.0
+_STALLED = 1.5  # times the idle rate, up to which a rise is that slow
 
 LEAD = 12 * 3600.0  # seconds; a crossing further off than a night can wait until morning
 _REACH = 8.0  # times its own length, for which a line is extended
@@ -67,8 +75,10 @@ class Rises(Struct):
     since: float  # when the sensor was first read
     has_excursions: bool
     paged: bool  # while it is set, no rise is learned
+    fastest: float  # the rate of this page's fastest threat
 
     means: Means
+    resolution: Resolution
     starts: Vector  # for each tier, when its longest rise began
     idle_rate: float = math.nan  # the median rate of sizeable straight rises within the usual range
     routine: RoutineRises
@@ -77,8 +87,9 @@ class Rises(Struct):
     _row: Vector
 
     def __init__(self, limit: float) -> None:
-        self.limit, self.means, self.routine = limit, Means(), RoutineRises()
-        self.starts, self._threat, self._line, self._row = np.full(TIERS, math.inf), Line(), Line(), np.zeros(5)
+        self.limit, self.means, self.routine, self.resolution = limit, Means(), RoutineRises(), Resolution()
+        self.starts, self._row = np.full(TIERS, math.inf), np.zeros(len(COLUMNS))
+        self._threat, self._line = Line(), Line()
 
     @property
     def threat(self) -> Line:
@@ -90,6 +101,8 @@ class Rises(Struct):
         """Whether there is a threat."""
         if value < self.routine.highest_return and not self.paged:
             self.routine.learn_returned(value)
+        if self.means.count:
+            self.resolution.add(value - self.means.reading(1))
         found = False
         for tier in range(self.means.add(time, value)):
             found |= self._fit_lines(tier, time)
@@ -100,7 +113,8 @@ class Rises(Struct):
         """Fit ever longer windows that end at this tier's newest mean."""
         cells, newest, line = self.means.cells[tier], (self.means.count >> tier) - 1, self._line
         end, last = cells[newest % CELLS, 0], cells[newest % CELLS, 1]
-        line.tier, line.noise = tier, self.noise / math.sqrt(1 << tier)
+        rounding = _ROUNDING * self.resolution.step if self.resolution.changes > CELLS else 0.0
+        line.tier, line.noise = tier, max(self.noise, rounding) / math.sqrt(1 << tier)
         found, self.starts[tier] = False, math.inf
         sum_t = sum_x = sum_tt = sum_tx = sum_xx = length = widest_gap = 0.0
         for n in range(1, min(newest + 1, CELLS) + 1):
@@ -136,11 +150,12 @@ class Rises(Struct):
         if not line.level > min(self.usual, self.limit - line.rate * line.length):
             return False
         row[LENGTH], row[RATE], row[LEVEL], row[TIME] = math.log(line.length), math.log(line.rate), line.level, now
-        row[CROOKEDNESS] = math.log(math.hypot(line.crookedness, _STRAIGHTEST))
+        row[CROOKEDNESS], row[USUAL] = math.log(math.hypot(line.crookedness, _STRAIGHTEST)), self.usual
         found = self._has_lasted() and self._is_threat(now)
         if found:
             threat.tier, threat.cells, threat.length = line.tier, line.cells, line.length
             threat.rate, threat.level = line.rate, line.level
+            self.fastest = max(self.fastest, line.rate) if self.paged else line.rate
         self.routine.note(row)
         return found
 
@@ -175,6 +190,14 @@ class Rises(Struct):
             return False
         factor, ceiling = _EXCUSE * (1 + _YOUNG / age), self.limit if slow else math.inf
         return line.level - base > self.routine.excused(self._row, base, factor, ceiling)
+
+    def end_page(self, brief: bool) -> None:
+        self.routine.end_page(brief, _DAILY if 0 < self.fastest < _STALLED * self.idle_rate else _AGAIN)
+        self.paged, self.fastest = False, 0.0
+
+    def forget_other_set_points(self) -> None:
+        """A thermostat's cycles at a warmer setting, or during the first cool-down, would excuse far too much."""
+        self.routine.forget(_SLOW, self.usual + _OTHER_SET_POINT * abs(self.limit - self.usual))
 
     def levels_off(self) -> bool:
         """Whether the threat clearly slows so fast that it will stop short of the limit, as toward a new set point.

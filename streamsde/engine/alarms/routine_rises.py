@@ -8,7 +8,7 @@ from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
 
 # A rise is a row with these columns. The first three are logarithms, and an empty row is −∞.
-LENGTH, RATE, CROOKEDNESS, LEVEL, TIME = range(5)
+LENGTH, RATE, CROOKEDNESS, LEVEL, USUAL, TIME = COLUMNS = range(6)
 
 _KEPT, _PENDING = 128, 48
 _MEMORY = 40 * 86_400.0  # seconds
@@ -25,7 +25,8 @@ class RoutineRises(Struct):
     once_paged: Matrix  # the rises of the last brief page
 
     def __init__(self) -> None:
-        self.kept, self.pending, self.once_paged = (np.full((n, 5), -math.inf) for n in (_KEPT, _PENDING, _PENDING))
+        tables = (np.full((rows, len(COLUMNS)), -math.inf) for rows in (_KEPT, _PENDING, _PENDING))
+        self.kept, self.pending, self.once_paged = tables
 
     @kernel
     def note(self, rise: Vector) -> None:
@@ -54,13 +55,20 @@ class RoutineRises(Struct):
                 excused = max(excused, most * (1 - _distance(routine, rise)))
         return excused
 
-    def end_page(self, brief: bool) -> None:
-        """What was paged is learned only if it was brief, and only as high as the last such rise went."""
+    def forget(self, shorter_than: float, usual_above: float) -> None:
+        """Drop the rises of less than so many seconds that were made when the usual range ended above a level."""
+        self.kept[(self.kept[:, LENGTH] < math.log(shorter_than)) & (self.kept[:, USUAL] > usual_above)] = -math.inf
+
+    def end_page(self, brief: bool, within: float) -> None:
+        """What was paged is learned only if it was brief and came `within` so many seconds of another such rise.
+
+        It is learned only as high as that one went.
+        """
         rises, earlier = self.pending.copy(), self.once_paged
         self.pending[:] = -math.inf
         if brief:
             self.once_paged = rises.copy()
-            if rises[:, TIME].max() < earlier[:, TIME].max() + _MEMORY / 2:
+            if rises[:, TIME].max() < earlier[:, TIME].max() + within:
                 rises[:, LEVEL] = np.minimum(rises[:, LEVEL], earlier[:, LEVEL].max())
                 self.pending, self.highest_return = rises, math.inf
 

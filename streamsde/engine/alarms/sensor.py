@@ -85,11 +85,12 @@ class SensorAlarms:
                 limit.planned_eta = eta
 
     def _sample(self, clock: float, value: float) -> None:
-        """What happens under a threshold's alarm is not usual."""
-        if not any(limit.facts.state != "clear" for limit in self.limits):
-            if self.usual.add(clock, value):
-                self._adapt()
-            self._sample_due = self.usual.due
+        """A reading past a limit whose alarm stands is never usual."""
+        if any(limit.is_failure(value) for limit in self.limits):
+            self.usual.interrupt()
+        elif self.usual.add(clock, value):
+            self._adapt()
+        self._sample_due = self.usual.due
 
     def _adapt(self) -> None:
         if self.usual.size:

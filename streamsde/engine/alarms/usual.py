@@ -54,6 +54,10 @@ class Usual(Struct):
         self.noise = math.sqrt(variances[self.size // 2])
         return True
 
+    def interrupt(self) -> None:
+        """A reading was left out, so the jump across it is no noise."""
+        self.run_size = 0
+
     def _make_room(self) -> None:
         """Drop every other sample until they span enough time, and then the oldest."""
         span = self.samples[-1, 0] - self.samples[0, 0]
