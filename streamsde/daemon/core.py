@@ -13,7 +13,7 @@ import msgspec
 
 from streamsde.config.file import Config
 from streamsde.daemon.alarms.fellows import Fellows
-from streamsde.daemon.alarms.register import AlarmRegister
+from streamsde.daemon.alarms.manager import AlarmManager
 from streamsde.daemon.clock import Clock
 from streamsde.daemon.home_assistant import Announcer
 from streamsde.daemon.logs import log
@@ -87,7 +87,7 @@ class Daemon:
         self.receiver = Receiver(
             self.source, self.journal, router, self.finder, self.counters, self._on_stored, config.state.commit_wait
         )
-        self.alarms = AlarmRegister(db, config.publish.prefix, self.sink.outbox, board, self.registry.streams)
+        self.alarms = AlarmManager(db, config.publish.prefix, self.sink.outbox, board, self.registry.streams)
         self._fellows = Fellows(self.registry)
         self.scheduler.on_events = lambda one, runner, news: self.alarms.take_events(
             one, runner, news, self.clock.now()

@@ -10,7 +10,7 @@ import numpy as np
 from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import State
 from streamsde.engine.admission import LARGEST, Admission
-from streamsde.engine.alarms.watch import Watch
+from streamsde.engine.alarms.channel import ChannelAlarms
 from streamsde.engine.bad_runs import BadRuns
 from streamsde.engine.corrections import Corrections
 from streamsde.engine.crossing import Foresight
@@ -34,7 +34,7 @@ class Channel:
         self._repeats = Repeats()
         self._corrections = Corrections(learner, self._repeats, self._recount)
         self.foresight = Foresight(options, len(input_names))
-        self.alarms = Watch(name, options, self)
+        self.alarms = ChannelAlarms(name, options, self)
         self._begin()
 
     def _begin(self) -> None:

@@ -24,7 +24,7 @@ For the streams of one wildcard, every few minutes and for each output by itself
 | Module | Its job |
 |---|---|
 | `stream`, `sensor` | The alarms of a stream and of a sensor, their events and their stored form. |
-| `watch` | Readings, silence and health on their way to a sensor's alarms. It is a channel's `alarms`. |
+| `channel` | Readings, silence and health on their way to a sensor's alarms. It is a channel's `alarms`. |
 | `limits` | A threshold's state: the floor, and clearing without flapping. |
 | `excursions` | How long routine excursions last, which sets the default delay. |
 | `rises`, `routine_rises` | Steady rises toward a limit, which are warned of unless a routine one excuses them. |

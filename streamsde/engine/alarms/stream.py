@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from streamsde.compiled import State
+from streamsde.engine.alarms.channel import ChannelAlarms
 from streamsde.engine.alarms.events import SEVERITY, Event
 from streamsde.engine.alarms.joint import MOST_SENSORS, Joint
 from streamsde.engine.alarms.sensor import MOST_EVENTS
-from streamsde.engine.alarms.watch import Watch
 from streamsde.engine.alarms.wording import quantity
 from streamsde.revision import source_revision
 
@@ -16,7 +16,7 @@ from streamsde.revision import source_revision
 class StreamAlarms:
     """`now` is always by the receiver's clock."""
 
-    def __init__(self, sensors: Sequence[Watch]) -> None:
+    def __init__(self, sensors: Sequence[ChannelAlarms]) -> None:
         self._sensors = sensors
         self.events: deque[Event] = deque(maxlen=MOST_EVENTS)  # not yet taken
         self._joint = Joint(len(sensors)) if 1 < len(sensors) <= MOST_SENSORS else None

@@ -24,7 +24,7 @@ class Health(Protocol):
         """Why the sensor is dead, stuck or faulty; empty if it is not."""
 
 
-class Watch(SensorAlarms):
+class ChannelAlarms(SensorAlarms):
     """Silence is measured by the receiver's clock while it lasts, and by the timestamps once it has ended."""
 
     def __init__(self, name: str, options: Options, health: Health) -> None:

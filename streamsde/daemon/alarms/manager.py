@@ -27,7 +27,7 @@ _LONGEST_SILENCE = 366 * 86_400.0  # seconds
 _MOST_UNPUBLISHED = 1000  # events of one stream that outlast a restart while the broker is away
 
 
-class AlarmRegister:
+class AlarmManager:
     """A change is shown at once, even on a full disk. Its events are published once `store` has logged them."""
 
     def __init__(
