@@ -3,7 +3,9 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Collection
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from streamsde.store.alarms import Alarm
@@ -16,9 +18,11 @@ MOST_ALIKE = 40  # offered for comparison
 
 def states(panel: Panel) -> list[str]:
     """Those of a stream's alarms and its health, the most pressing first. A sensor's own alarm ranks as its health."""
-    alarms, silent = panel.standing.alarms, "fault" if panel.health == "fault" else "stale"
+    if not (alarms := panel.standing.alarms):
+        return [panel.health]
+    silent = "fault" if panel.health == "fault" else "stale"
     ranked = {silent if alarm.kind == "sensor" else alarm.state for alarm in alarms} | {panel.health}
-    return [*sorted(ranked - {"ok"}, key=STATES.index), *{alarm.state for alarm in alarms} - ranked] or ["ok"]
+    return [*sorted(ranked - {"ok"}, key=STATES.index), *{alarm.state for alarm in alarms} - ranked]
 
 
 def calls(panel: Panel) -> list[Alarm]:
@@ -30,6 +34,8 @@ def calls(panel: Panel) -> list[Alarm]:
 
 def urgency(panel: Panel) -> tuple[bool, int, float, str]:
     """A key that sorts first what needs a person, then by state, and then by the time left until a limit."""
+    if not panel.standing.alarms:
+        return True, STATES.index(panel.health), 0.0, natural_order(panel.name)
     foreseen = panel.latest.thresholds if panel.latest else {}
     warned = [
         foreseen[each.name] for each in panel.standing.alarms if each.state == "warning" and each.name in foreseen
@@ -42,17 +48,15 @@ def urgency(panel: Panel) -> tuple[bool, int, float, str]:
 
 
 def daemon_view(board: Board) -> dict[str, Any]:
-    calling = sum(bool(calls(panel)) for panel in board.panels.values() if panel.standing.alarms)
+    calling = len(_calling(board))
     return {"connected": board.connected, "problem": board.problem, "notices": board.notices, "calling": calling}
 
 
 def overview(board: Board, find: str, only: str, first: int, limit: int) -> dict[str, Any]:
     """The streams that need a person, and a stretch of those that match `find` and are in the state `only`, if any."""
     all_states = {name: states(panel) for name, panel in board.panels.items()}
-    matching = [
-        panel for name, panel in board.panels.items() if only in ("", *all_states[name]) and matches(panel, find)
-    ]
-    calling = sorted(filter(calls, board.panels.values()), key=urgency)
+    matching = [panel for panel in search(board.panels.values(), find) if only in ("", *all_states[panel.name])]
+    calling = sorted(_calling(board), key=urgency)
     return {
         "total": len(board.panels),
         "states": dict.fromkeys(STATES, 0) | Counter(state for each in all_states.values() for state in each),
@@ -64,21 +68,21 @@ def overview(board: Board, find: str, only: str, first: int, limit: int) -> dict
     }
 
 
-def matches(panel: Panel, find: str) -> bool:
-    """Whether each word begins a word of the name or the topic, or else all of it is a part of one of them."""
-    if not (find := find.strip().casefold()):
-        return True
-    text = f"{panel.name} {panel.topic}".casefold()
-    wanted, own = _words(find), _words(text)
-    return find in text or bool(wanted and all(any(word.startswith(each) for word in own) for each in wanted))
+def search(panels: Collection[Panel], find: str) -> list[Panel]:
+    """Those whose name or topic holds the words of `find` in a row. Failing any, those that hold them anywhere."""
+    if not (wanted := _words(find)):
+        return list(panels)
+    phrase, texts = " ".join(wanted), [" ".join(_words(f"{panel.name} {panel.topic}")) for panel in panels]
+    found = [f" {phrase}" in f" {text}" for text in texts]
+    return list(compress(panels, found if any(found) else (all(word in text for word in wanted) for text in texts)))
 
 
 def alike(board: Board, panel: Panel) -> list[str]:
     """The other sensors in the same unit, those with the most words in common first."""
-    own = set(_words(f"{panel.name} {panel.topic}".casefold()))
+    own = set(_words(f"{panel.name} {panel.topic}"))
 
     def distance(other: Panel) -> tuple[int, str]:
-        shared = own.intersection(_words(f"{other.name} {other.topic}".casefold()))
+        shared = own.intersection(_words(f"{other.name} {other.topic}"))
         return -sum(not word.isdigit() for word in shared), natural_order(other.name)
 
     others = (other for other in board.panels.values() if other.unit == panel.unit and other is not panel)
@@ -101,6 +105,10 @@ def stream_view(panel: Panel) -> dict[str, Any]:
     }
 
 
+def _calling(board: Board) -> list[Panel]:
+    return [panel for panel in board.panels.values() if panel.standing.alarms and calls(panel)]
+
+
 def _card(panel: Panel) -> dict[str, Any]:
     brief = {key: getattr(panel.status, key, None) for key in ("reason", "time", "value", "interval", "rmse", "level")}
     return stream_view(panel) | {"status": brief}
@@ -108,8 +116,8 @@ def _card(panel: Panel) -> dict[str, Any]:
 
 @lru_cache(maxsize=16384)
 def _words(text: str) -> tuple[str, ...]:
-    """Runs of letters, and numbers without their leading zeros."""
-    return tuple(word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text))
+    """Runs of letters in lower case, and numbers without their leading zeros."""
+    return tuple(word.lstrip("0") or "0" for word in re.findall(r"\d+|[^\W\d_]+", text.casefold()))
 
 
 @lru_cache(maxsize=16384)

@@ -55,6 +55,13 @@ def test_a_stream_is_found_by_its_words_or_its_topic(find):
     assert names(board, find) == ["freezer-17"]
 
 
+def test_words_in_a_row_are_preferred():
+    board = Board()
+    for name in ("room-17-freezer-2", "room-2-freezer-17"):
+        show_freezer(board, name)
+    assert names(board, "freezer 17") == ["room-2-freezer-17"]
+
+
 def test_like_sensors_share_a_unit_and_the_most_words():
     board = Board()
     for name in ("oven-1", "freezer-10", "freezer-2", "freezer-1"):

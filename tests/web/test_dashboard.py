@@ -8,6 +8,11 @@ import pytest
 from playwright.sync_api import expect
 from support.broker import free_port, is_listening, wait_for
 from support.daemons import COMMAND
+from support.messages import START, status
+
+from streamsde.cli import main
+from streamsde.store.status_file import Report
+from streamsde.web.terminal import print_status
 
 NOTE = "<img src=x> valve shut"
 STREAM = """
@@ -41,9 +46,10 @@ class Daemon:
             self.sensor.publish(f"lab/{name}", str(value))
             time.sleep(0.01)
 
-    def status(self, *flags):
-        command = [*COMMAND, "status", "-c", self.config, *flags]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
+    def status(self, capsys, *flags):
+        capsys.readouterr()
+        main(["status", "-c", str(self.config), *flags])
+        return capsys.readouterr().out
 
 
 @pytest.fixture
@@ -69,6 +75,7 @@ def test_a_stream_is_drawn_as_it_comes_and_is_as_before_after_a_kill(daemon, pag
     tank.click()
     daemon.send("tank", *(95 + k % 3 for k in range(20)), 95.25)
     expect_drawn(page, 95.25)
+    expect(page.get_by_text("Made 1\u00a0s earlier")).to_be_visible()
     expect(page.locator(".counts")).to_contain_text("the 61 received")
     expect(page.locator(".heading .pill")).to_have_text(["Alarm", "Stale"])
     expect(page.locator(".heading")).to_contain_text("no usable reading")
@@ -87,7 +94,7 @@ def test_a_stream_is_drawn_as_it_comes_and_is_as_before_after_a_kill(daemon, pag
     page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]  # Chromium's own, while it was down
 
 
-def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(daemon, page):
+def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(daemon, page, capsys):
     daemon.start("tank", stale_after="1h")
     page.goto(daemon.url)
     expect(page.locator("#link")).to_have_text("Live")
@@ -99,7 +106,7 @@ def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(d
     page.get_by_label("Note").fill(NOTE)
     page.get_by_label("Your name").fill("kim")
     page.keyboard.press("Enter")
-    expect(page.locator("h1")).to_have_text("Nothing needs a person")
+    expect(page.locator("h1")).to_have_text("No alarm needs a person")
     page.locator(".stream").click()
     expect(page.locator(".standing")).to_contain_text(f"by kim: “{NOTE}”")
 
@@ -107,7 +114,7 @@ def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(d
     page.get_by_label("For").select_option("8 hours")
     page.locator("dialog .primary").click()
     expect(page.locator(".heading")).to_contain_text("Silenced until")
-    report = json.loads(daemon.status("--json").stdout)
+    report = json.loads(daemon.status(capsys, "--json"))
     assert [(alarm["state"], alarm["acknowledged"]["note"]) for alarm in report["alarms"]] == [("alarm", NOTE)]
     assert report["silences"]["tank"]["until"] - report["silences"]["tank"]["time"] == pytest.approx(8 * 3600)
 
@@ -119,17 +126,26 @@ def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(d
     assert page.locator("img").count() == 0
 
 
-def test_status_tells_whether_the_daemon_runs(daemon):
+def test_status_tells_whether_the_daemon_runs(daemon, capsys):
     daemon.start("tank")
 
     def counted():
         daemon.send("tank", 50, "nonsense")
-        streams = json.loads(daemon.status("--json").stdout or "{}").get("streams")
+        streams = json.loads(daemon.status(capsys, "--json") or "{}").get("streams")
         return streams and streams[0]["counts"]["malformed"]
 
     wait_for(counted)
-    running = daemon.status()
-    assert running.returncode == 0
-    assert all(words in running.stdout for words in ("is running", "tank", "50", "cm", "malformed"))
+    running = daemon.status(capsys)
+    assert all(words in running for words in ("is running", "tank", "50", "cm", "malformed"))
     daemon.stop()
-    assert "is not running" in daemon.status().stdout
+    assert "is not running" in daemon.status(capsys)
+
+
+def test_status_gives_the_remarks_on_a_stream_that_is_well(capsys):
+    streams = [
+        status("a", reason="forecasting, and the bands hold"),
+        status("b", reason="forecasting; check `timezone`"),
+    ]
+    print_status(Report(START, True, None, {}, streams, running=True), {}, START)
+    said = capsys.readouterr().out
+    assert ("b: check `timezone`" in said, "bands hold" in said, "+25.0%" in said) == (True, False, True)

@@ -63,12 +63,11 @@ def test_ages_run_on_while_the_daemon_is_away(stage, page):
 
 def test_long_names_are_told_apart_on_a_phone_with_states_and_ages_in_words(stage, phone):
     for number in range(1, 21):
-        stage.freezer(f"lab-building-a-cold-room-1-freezer-{number}-temperature")
+        stage.freezer(f"lab-building-{'ab'[number % 2]}-first-floor-cold-room-1-freezer-{number}-temperature")
     phone.goto(stage.url)
     differing = phone.locator(".stream .name span:not(.shared)")
-    expect(differing.first).to_have_text(re.compile(r"^freezer-1-?$"))
+    expect(differing).to_contain_text(["building-a-", "freezer-2-", "building-a-", "freezer-4-"])
     assert differing.evaluate_all(UNCUT)
-    assert len(set(differing.all_inner_texts())) == differing.count() > 5
     for part, words in ((".pill", "OK"), (".age", re.compile("just now|ago"))):
         expect(phone.locator(f".stream {part}").first).to_have_text(words)
         assert phone.locator(f".stream {part}").first.bounding_box()["width"] > 30

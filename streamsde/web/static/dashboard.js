@@ -47,5 +47,6 @@ history.scrollRestoration = "manual";
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 setInterval(() => document.hidden || page.draw(), 1000); // ages and countdowns run on, whatever the daemon does
+setInterval(() => document.hidden && daemonPoll.refresh(), 30_000); // a hidden tab's title still counts the alarms
 handleActs(refresh);
 navigate();

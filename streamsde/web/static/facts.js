@@ -55,17 +55,18 @@ function passing(forecast, name) {
 const LONG_NAME = 24;
 
 /**
- * A long name in three parts. The start and the end that it shares with its like among `names` give way first when
- * room is short. A number keeps the word before it, as in "freezer-17".
+ * A long name in parts. Those that it shares with its like among `names` give way first when room is short.
+ * A number or a letter keeps the word before it, as in "freezer-17".
  */
 function distinctName(name, names) {
-  const parts = (text) => text.split(/(?<=[^\p{L}\p{N}])(?=\p{L})/u);
-  const own = parts(name);
-  const others = name.length < LONG_NAME ? [] : names.map(parts).filter((other) => other[0] === own[0]);
-  const differs = (at) => others.some((other) => other.at(at) !== own.at(at));
-  const start = own.findIndex((_, at) => differs(at));
-  const end = 1 + own.findLastIndex((_, at) => differs(at - own.length));
-  if (start < 0 || end <= start) return h("span", name);
-  const shared = (words) => words.length > 0 && h("span.shared", words.join(""));
-  return [shared(own.slice(0, start)), h("span", own.slice(start, end).join("")), shared(own.slice(end))];
+  const wordsOf = (text) => text.split(/(?<=[^\p{L}\p{N}])(?=\p{L}{2})/u);
+  const own = wordsOf(name);
+  const others = name.length < LONG_NAME ? [] : names.map(wordsOf).filter((other) => other[0] === own[0] || other.at(-1) === own.at(-1));
+  const parts = [];
+  for (const word of own) {
+    const shared = others.every((other) => other.includes(word));
+    if (parts.at(-1)?.shared === shared) parts.at(-1).text += word;
+    else parts.push({ shared, text: word });
+  }
+  return parts.map(({ shared, text }) => h(shared && parts.length > 1 ? "span.shared" : "span", text));
 }

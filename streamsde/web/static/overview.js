@@ -40,7 +40,7 @@ class OverviewPage {
   title = "";
   hash = location.hash;
   lines = new Map(); // by stream: its sparkline's data, and when that was fetched
-  polls = [new Poll(() => this.fetch(), () => 0.5, 5), new Poll(() => this.fetchLines(), () => 1)];
+  polls = [new Poll(() => this.fetch(), () => 0.5, 3), new Poll(() => this.fetchLines(), () => 1)];
 
   constructor() {
     this.only = address().get("only") ?? "";
@@ -114,7 +114,7 @@ class OverviewPage {
     if (!this.answer) return;
     const { total, states, calling, calls, matching, first, streams } = this.answer;
     const several = (n, one, many) => `${count(n)} ${n === 1 ? one : many}`;
-    const verdict = calling ? `${several(calling, "stream needs", "streams need")} a person` : "Nothing needs a person";
+    const verdict = calling ? `${several(calling, "stream needs", "streams need")} a person` : "No alarm needs a person";
     show(this.summary, h("h1", total ? verdict : "No streams yet"), h("p", total > 0 && several(total, "stream", "streams")));
 
     const shown = this.allCalls ? calls : calls.slice(0, FEW_CALLS);

@@ -18,12 +18,16 @@ const SETTLE_MS = 80; // a gesture's many changes make one question
 const iso = (time) => new Date(1000 * time).toISOString().replace(".000", "");
 const spanFields = (span) => span.map((time, end) => [end ? "to" : "from", iso(time)]);
 
-/** The first of the lengths that is at least so long. */
-const lengthFor = (seconds) => [...LENGTHS].find(([, [, length]]) => length >= seconds)?.[0] ?? "1d";
+/** Of the lengths that are at `least` so long, the nearest by ratio to the one that is `suitable`. */
+function lengthFor({ suitable, least = 0 }) {
+  const distance = ([, [, length]]) => Math.abs(Math.log(length / Math.max(1, suitable)));
+  const offered = [...LENGTHS].filter(([, [, length]]) => length >= least);
+  return offered.reduce((best, each) => (distance(each) < distance(best) ? each : best))[0];
+}
 
 class Span {
   /**
-   * `record()` gives the `first` and `last` times stored, the length that is `suitable` if none is chosen, and
+   * `record()` gives the `first` and `last` times stored, what `lengthFor` needs if no length is chosen, and
    * `ahead(length)`, the room for a forecast. `moved` is called at each change, and `settled` when they stop.
    */
   constructor(record, moved, settled) {
@@ -54,7 +58,7 @@ class Span {
 
   /** The name of the length in use, or null if the times are fixed. */
   get following() {
-    return this.fixed ? null : (this.chosen ?? lengthFor(this.record().suitable));
+    return this.fixed ? null : (this.chosen ?? lengthFor(this.record()));
   }
 
   times = () => {

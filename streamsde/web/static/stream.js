@@ -1,9 +1,10 @@
 // One stream's page.
 
-const FAN_POINTS = 60;
+const FAN_POINTS = 240;
 const FAN_SHARE = 0.25; // of the past that is in view
 const FARTHEST_FAN = 30 * 86400;
-const USUAL_READINGS = 500; // at least so many are in view when the page opens
+const USUAL_READINGS = 750; // about so many are in view when the page opens
+const SEEN_FORECASTS = 120; // kept, and at most so many fill the span in view
 const NO_LINE = {
   ...{ time: [], min: [], mean: [], max: [], outliers: [], inputs: {}, gaps: [], alarms: [], actions: [] },
   forecasts: { time: [], horizon: [], mean: [], lo: [], hi: [] },
@@ -54,6 +55,13 @@ function accuracyTiles({ status }) {
   ];
 }
 
+/** Forecasts are stored in batches. Those that the page has `seen` since the last batch are added to a line's. */
+function withSeenForecasts(line, seen) {
+  const later = seen.filter(({ time }) => !(time <= line.forecasts.time.at(-1)));
+  const columns = Object.entries(line.forecasts).map(([name, column]) => [name, [...column, ...later.map((each) => each[name])]]);
+  return { ...line, forecasts: Object.fromEntries(columns) };
+}
+
 /** A line that goes on to the last reading, which may have come since it was fetched. */
 function extended(line, { time, value, outlier }) {
   if (!(time > line.last && line.time.at(-1) === line.last)) return line;
@@ -65,6 +73,7 @@ function extended(line, { time, value, outlier }) {
 class StreamPage {
   stored = NO_LINE;
   clock = LOCAL;
+  seen = [];
   plots = new Map();
 
   constructor() {
@@ -75,7 +84,7 @@ class StreamPage {
     this.learned = learnedCards();
     this.linePoll = new Poll(() => this.fetchLine(), this.span.pause);
     this.fanPoll = new Poll(() => this.fetchFans(), () => 2);
-    this.polls = [new Poll(() => this.fetch(), () => 0.5, 5), this.linePoll, this.fanPoll];
+    this.polls = [new Poll(() => this.fetch(), () => 0.5, 2), this.linePoll, this.fanPoll];
 
     const classes = { heading: "heading", alarms: "alarms", tiles: "tiles", plot: "plot.large", past: "plot.small" };
     const names = [...Object.keys(classes), "key", "inputs", "caption", "pastKey", "events", "accuracy", "counts"];
@@ -105,11 +114,11 @@ class StreamPage {
     const { time: last, interval } = { ...this.stream?.status, ...(this.stream && lastReading(this.stream)) };
     const horizon = this.stream?.status?.forecasts.at(-1)?.horizon ?? 0;
     const recorded = (last ?? now()) - (first ?? 0);
-    const silence = now() - (last ?? now());
+    const least = 1.2 * (now() - (last ?? now())); // so that the last reading is in view
     const reach = Math.max(horizon, Math.min(FARTHEST_FAN, recorded / 2));
-    const suitable = Math.max(1.5 * silence, Math.min(recorded, Math.max(USUAL_READINGS * (interval ?? 1), 4 * horizon)));
+    const suitable = Math.min(recorded, Math.max(USUAL_READINGS * (interval ?? 1), 4 * horizon));
     const mute = !this.stream || isMute(this.stream);
-    return { first, last, reach, suitable, ahead: (length) => (mute ? 0.02 * length : Math.min(FAN_SHARE * length, reach)) };
+    return { first, last, reach, suitable, least, ahead: (length) => (mute ? 0.02 * length : Math.min(FAN_SHARE * length, reach)) };
   }
 
   async fetch() {
@@ -118,6 +127,10 @@ class StreamPage {
     if (answer) this.stream = answer.stream;
     if (JSON.stringify(before?.alarms) !== JSON.stringify(this.stream?.alarms)) this.linePoll.refresh();
     if (!before) this.fanPoll.refresh();
+    const [far, [from, to]] = [this.stream?.latest?.forecast.at(-1), this.span.times()];
+    if (known(far?.lo) && far.time - (this.seen.at(-1)?.time ?? 0) > (to - from) / SEEN_FORECASTS) {
+      this.seen = [...this.seen.slice(1 - SEEN_FORECASTS), far];
+    }
     this.draw();
   }
 
@@ -188,7 +201,7 @@ class StreamPage {
 
   drawPlots() {
     const { stream, part } = this;
-    this.line = extended(this.stored, lastReading(stream));
+    this.line = withSeenForecasts(extended(this.stored, lastReading(stream)), this.seen);
     const { time, inputs, forecasts } = this.line;
     const band = bandName(stream.status);
     const fans = [!isMute(stream) && ["fan", `Forecast, ${band}`], this.whatIf.answer && ["past", "What if"]];
