@@ -16,7 +16,7 @@ from support.cabinets import CABINETS, DAY, HOUR, MINUTE, MONDAY, Cabinet, dewar
 
 from streamsde import Forecaster
 
-SEEDS = range(1000, 1008)  # no constant was chosen on these
+SEEDS = range(2000, 2008)  # no constant was chosen on these
 LEARNING = 3  # days, whose pages are counted apart
 FALSE_NOTICE = 0.11  # its cost in NAB's standard profile, where a missed fault costs 1
 SKAB_TRAINING = 400  # readings that the benchmark does not score

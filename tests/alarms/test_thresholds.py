@@ -151,6 +151,14 @@ def test_it_does_not_flap_while_the_signal_hovers_at_the_limit(swing):
     assert times[5000] < events[-1].time < times[5400]
 
 
+def test_an_alarm_clears_when_a_noisy_signal_comes_to_rest_just_inside_the_limit():
+    times, values = noise(3000, sd=1)
+    values[2000:2100], values[2100:] = 9, 4.9
+    alarm, clear = of_kind(events_of(times, values, above=5), "threshold")
+    assert (alarm.state, clear.state) == ("alarm", "clear")
+    assert clear.time < times[2100] + 2.5 * HOUR
+
+
 def test_a_new_set_point_inside_the_limit_warns_at_most_for_a_while():
     times, values = noise(4000, sd=0.02)
     values[3000:] += 3 * (1 - np.exp(-np.arange(1000) / 12))

@@ -49,6 +49,7 @@ class LimitFacts:
     value: float = -math.inf
     past_seconds: float = 0.0  # since it was last clearly inside the limit
     past_readings: int = 0
+    last_past: float = -math.inf  # the time of the last reading past the limit
     excursion_began: float = math.nan
     excursion_peak: float = -math.inf
     excursion_paged: bool = False
@@ -139,7 +140,7 @@ class LimitAlarm:
             facts.past_seconds += max(time - facts.time, 0.0)
             facts.failed |= facts.past_seconds > LONGEST_DELAY
         if x > self._limit:
-            facts.past_readings += 1
+            facts.past_readings, facts.last_past = facts.past_readings + 1, time
         elif x <= self._limit - self._deadband or self._usual > self._limit - self._deadband:
             facts.past_seconds, facts.past_readings = 0.0, 0
         facts.time, facts.value = time, x
@@ -192,7 +193,8 @@ class LimitAlarm:
         """Clear once the readings have been back for a while: longer after a long alarm, or one that came back."""
         facts = self.facts
         unfulfilled = facts.state == "alarm" or time > facts.warning_ends
-        if x > (self._limit if unfulfilled else min(facts.warned_at, self._limit)) - self._deadband:
+        deadband = 0.0 if unfulfilled and time - facts.last_past > LONGEST_ROUTINE else self._deadband
+        if x > (self._limit if unfulfilled else min(facts.warned_at, self._limit)) - deadband:
             facts.inside_since, facts.inside_readings = math.nan, 0
             return None
         if not facts.inside_readings:

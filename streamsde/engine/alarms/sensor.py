@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import msgspec
-import numpy as np
 
 from streamsde.compiled import State
 from streamsde.engine.alarms.days import DAY, SlowChange
@@ -24,7 +23,7 @@ _LONGEST_GAP = 7 * DAY  # that counts in full, so that one timestamp years ahead
 _RELAPSE = 3600.0  # seconds; a sensor that fails within so long of recovering is unreliable
 _RELAPSES = 2  # after so many in a row, it must work for that long before its alarm clears
 _RECENT = 1800.0  # seconds for which an import's last reading is taken to hold
-_PROFILE_SAMPLES = 7  # of the usual range's, which give the recent level
+_PROFILE_SAMPLES = 14  # of the usual range's, before a sensor is compared with others
 
 
 @dataclass(slots=True)
@@ -144,9 +143,9 @@ class SensorAlarms:
     def profile(self) -> Profile | None:
         """For `judge_fellows`; None while the sensor is new, failing or paused."""
         usual, days = self.usual, self.unusual.facts.slow.days
-        if usual.size < 2 * _PROFILE_SAMPLES or self.failing or self.facts.paused:
+        if usual.size < _PROFILE_SAMPLES or self.failing or self.facts.paused:
             return None
-        level = float(np.median(usual.samples[usual.size - _PROFILE_SAMPLES : usual.size, 1]))
+        level = usual.recent_level()
         recent = days and self.facts.time + self.facts.offset - days[-1].end < 2 * DAY
         habits = (days[-1].step, days[-1].duty, days[-1].period) if recent else (math.nan,) * 3
         return Profile(level, level - usual.median, usual.high - usual.low, *habits, self.options.unit)

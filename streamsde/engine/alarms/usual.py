@@ -11,6 +11,7 @@ _SAMPLES = 192
 _SPAN = 5 * 86_400.0  # seconds that the samples cover, once the stream is that old
 _RUN = 8  # readings in a row, from which a sample's noise is found
 _REFRESH = 8  # samples between updates of the quantiles
+_RECENT, _FEWEST_RECENT = 4 * 3600.0, 7  # seconds and samples that give the recent level
 
 
 class Usual(Struct):
@@ -53,6 +54,12 @@ class Usual(Struct):
         self.low, self.high = 2 * lower - self.median, 2 * upper - self.median  # a thermostat's turning points
         self.noise = math.sqrt(variances[self.size // 2])
         return True
+
+    def recent_level(self) -> float:
+        """The median of the last few hours, which a door does not move; of a new sensor, that of its last third."""
+        times, values, _ = self.samples[: self.size].T
+        recent = times > times[-1] - min(_RECENT, (times[-1] - times[0]) / 3)
+        return float(np.median(values[-max(int(recent.sum()), _FEWEST_RECENT) :]))
 
     def interrupt(self) -> None:
         """A reading was left out, so the jump across it is no noise."""
