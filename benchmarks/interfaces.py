@@ -1,6 +1,6 @@
 """Each kind of model through Python and the command line, beside filterpy and River. Needs Linux.
 
-python benchmarks/interfaces.py [python] [commands] [cold]
+python benchmarks/interfaces.py [python] [commands] [jobs] [cold]
 """
 
 import os
@@ -138,6 +138,14 @@ def commands():
     print(f"\n`streamsde --help` takes {min(command('-m', 'streamsde', '--help')[0] for _ in range(5)):.2f} s.")
 
 
+def jobs():
+    print("| `replay` of eight files of 20,000 rows | s |\n|---|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        files = [write_record(folder, 20_000 + k) for k in range(8)]
+        for count in sorted({1, 2, os.cpu_count()}):
+            print(f"| `--jobs {count}` | {command('-m', 'streamsde', 'replay', *files, '--jobs', count)[0]:.1f} |")
+
+
 def cold():
     print("| Model | A first replay, which compiles, s |\n|---|--:|")
     for kind in KINDS[1:]:
@@ -147,7 +155,7 @@ def cold():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (python, commands, cold)}
+    parts = {part.__name__: part for part in (python, commands, jobs, cold)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from iotcore import Broker
+from typing import TYPE_CHECKING
 
 from streamsde.daemon.logs import log
 from streamsde.errors import StreamsdeError
+
+if TYPE_CHECKING:
+    from iotcore import Broker
 
 _WATCH = 0.5  # seconds between looks at the broker's process
 
@@ -64,7 +66,9 @@ def embedded_broker(port: int | None = None) -> Iterator[str]:
         broker.stop()
 
 
-def _start(port: int) -> Broker:
+def _start(port: int) -> "Broker":
+    from iotcore import Broker
+
     try:
         with TemporaryDirectory() as folder:
             (config := Path(folder, "broker.toml")).write_text(_CONFIG.format(port=port))
