@@ -1,4 +1,4 @@
-"""The particle bank's step beside its peers', and error against time.
+"""The particle bank's step beside its peers', and error against particles and time.
 
 python -m venv peers && peers/bin/pip install -r benchmarks/peers/requirements-particles.txt
 PYTHONPATH=tests python benchmarks/particles.py --peers peers/bin/python
@@ -28,10 +28,13 @@ SIZES = [
     ("generic", 1000, 10),
     ("published", 300, 10),
     ("published", 1000, 10),
-    ("adaptive", 4, 24),
-    ("adaptive", 8, 40),
+    ("adaptive", 7, 24),
+    ("adaptive", 8, 24),
+    ("adaptive", 7, 64),
+    ("adaptive", 8, 64),
     ("adaptive", 16, 64),
-    ("adaptive", 16, 96),
+    ("adaptive", 32, 64),
+    ("adaptive", 64, 64),
 ]
 
 
@@ -78,23 +81,35 @@ def reading_time(model, horizon):
     return (time.process_time() - start) / 8000
 
 
-def compare_sizes(seeds):
-    print("| Variant | Particles | Units | Frozen RMSE | Worst | µs a reading | With a ten-step forecast |")
-    print("|---|---|---|---|---|---|---|")
-    for variant, particles, hidden in SIZES:
-        model = Rbsmc(variant=variant, particles=particles, hidden=hidden, order=ORDER, lag=1)
+def laser_error(model, file):
+    """The one-step RMSE of readings 201 to 6,000, learned online from a cold start; the mean over four seeds."""
+    times, values = np.loadtxt(file, delimiter=",", skiprows=1, max_rows=6000).T
+    runs = (Forecaster(model, horizons=[1], seed=seed).update_many(times, values) for seed in range(4))
+    return np.mean([rms((run.expected - values)[200:]) for run in runs])
+
+
+def compare_sizes(sizes, seeds, laser):
+    columns = ["Variant", "Particles", "Units", "Frozen RMSE", "Worst", "µs a reading", "With a ten-step forecast"]
+    columns += ["Laser RMSE"] if laser else []
+    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
+    for variant, particles, hidden in sizes:
+        size = {"variant": variant, "particles": particles, "hidden": hidden}
+        model = Rbsmc(**size, order=ORDER, lag=1)
         errors = [rms(frozen_errors(model, seed)) for seed in range(seeds)]
-        short, long = (reading_time(model, steps * INTERVAL) * 1e6 for steps in (1, 10))
-        scores = f"{np.mean(errors):#.3g} | {max(errors):#.3g}"
-        print(f"| {variant} | {particles} | {hidden} | {scores} | {short:.0f} | {long:.0f} |", flush=True)
+        cells = [*size.values(), f"{np.mean(errors):#.3g}", f"{max(errors):#.3g}"]
+        cells += [f"{reading_time(model, steps * INTERVAL) * 1e6:.0f}" for steps in (1, 10)]
+        cells += [f"{laser_error(Rbsmc(**size), laser):.2f}"] if laser else []
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peers", metavar="PYTHON", help="an interpreter that has the particles package")
     parser.add_argument("--seeds", type=int, default=10, help="for error against time; 0 leaves it out")
+    parser.add_argument("--variant", help="measure this variant's sizes only")
+    parser.add_argument("--laser", metavar="CSV", help="the Santa Fe laser's times and values, to score that too")
     arguments = parser.parse_args()
     compare_steps(arguments.peers)
     if arguments.seeds:
         print()
-        compare_sizes(arguments.seeds)
+        compare_sizes([size for size in SIZES if arguments.variant in (None, size[0])], arguments.seeds, arguments.laser)
