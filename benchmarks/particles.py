@@ -112,4 +112,6 @@ if __name__ == "__main__":
     compare_steps(arguments.peers)
     if arguments.seeds:
         print()
-        compare_sizes([size for size in SIZES if arguments.variant in (None, size[0])], arguments.seeds, arguments.laser)
+        compare_sizes(
+            [size for size in SIZES if arguments.variant in (None, size[0])], arguments.seeds, arguments.laser
+        )

@@ -140,7 +140,7 @@ def _jobs(arguments: argparse.Namespace, suffix: str, stack: ExitStack) -> "list
 
 
 def selection_from(arguments: argparse.Namespace) -> Selection:
-    from streamsde.ingest.times import find_zone
+    from streamsde.zones import find_zone
 
     find_zone(arguments.timezone)
     if wrong := [test for test in arguments.where if "=" not in test]:

@@ -14,7 +14,8 @@ def add_span_arguments(parser: argparse.ArgumentParser) -> None:
 
 def span_and_zone(arguments: argparse.Namespace) -> tuple[float, float, tzinfo | None]:
     from streamsde.ingest.spans import parse_span
-    from streamsde.ingest.times import find_zone, machine_zone
+    from streamsde.ingest.times import machine_zone
+    from streamsde.zones import find_zone
 
     zone = find_zone(arguments.timezone) or machine_zone()
     return *parse_span(arguments.since, arguments.until, time.time(), zone), zone

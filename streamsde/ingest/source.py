@@ -7,8 +7,8 @@ from typing import Literal
 from streamsde.errors import UsageError
 from streamsde.ingest import paths
 from streamsde.ingest.formats import find_format
-from streamsde.ingest.times import find_zone
 from streamsde.settings import Settings
+from streamsde.zones import find_zone
 
 
 class Source(Settings, frozen=True, kw_only=True):

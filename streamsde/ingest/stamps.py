@@ -6,8 +6,9 @@ from typing import Any
 
 from streamsde.ingest.clocks import YEAR_2000, LocalClock, UnsetClock, UptimeClock
 from streamsde.ingest.source import Source
-from streamsde.ingest.times import PER_SECOND, find_zone, parse_stamp
+from streamsde.ingest.times import PER_SECOND, parse_stamp
 from streamsde.ingest.values import to_number
+from streamsde.zones import find_zone
 
 Reading = tuple[float | None, float]  # time (None if unstamped, NaN if unreadable) and value (NaN if missing)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timezone, tzinfo
 
 from streamsde.ingest.dates import parse_date, zone_word
-from streamsde.zones import find_zone as find_zone
+from streamsde.zones import find_zone
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 

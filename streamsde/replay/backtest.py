@@ -11,8 +11,8 @@ from streamsde.durations import format_duration
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.messages import EARLIEST_TIME, Prediction
 from streamsde.engine.options import Threshold
-from streamsde.ingest.times import find_zone
 from streamsde.plurals import counted
+from streamsde.zones import find_zone
 
 if TYPE_CHECKING:
     from streamsde.engine.stream import Stream

@@ -14,7 +14,6 @@ from streamsde.engine.scorecard import Scorecard
 from streamsde.engine.stream import Stream
 from streamsde.errors import StreamsdeError
 from streamsde.ingest.files.recording import Recording
-from streamsde.ingest.times import find_zone
 from streamsde.replay.backtest import BackTester
 from streamsde.replay.crossings import ThresholdScorecard
 from streamsde.replay.feed import feed, nothing_usable
@@ -23,6 +22,7 @@ from streamsde.replay.outputs import writing
 from streamsde.replay.parallel import Progress
 from streamsde.replay.results import Result, Scores
 from streamsde.store.model_file import save_model
+from streamsde.zones import find_zone
 
 if TYPE_CHECKING:
     from streamsde.web.report import Report

@@ -13,11 +13,11 @@ from aiohttp import web
 
 from streamsde.errors import StreamsdeError, UsageError
 from streamsde.ingest.spans import parse_span
-from streamsde.ingest.times import find_zone
 from streamsde.settings import suggest
 from streamsde.store.history import History
 from streamsde.store.history.spelling import Dates, as_csv, as_json
 from streamsde.store.history.tables import parse_every, readings_table, summaries_table, width_for
+from streamsde.zones import find_zone
 
 T = TypeVar("T")
 

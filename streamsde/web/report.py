@@ -11,10 +11,11 @@ from streamsde.arrays import Vector
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.messages import Prediction, Status
 from streamsde.engine.options import Threshold
-from streamsde.ingest.times import find_zone, machine_zone
+from streamsde.ingest.times import machine_zone
 from streamsde.web import page
 from streamsde.web.outline import COLUMNS, Outline
 from streamsde.web.plot_data import stretches
+from streamsde.zones import find_zone
 
 TOTAL_ROWS = 12_000  # on a page
 FEWEST_ROWS = 1000  # for each sensor

@@ -21,8 +21,9 @@ from streamsde.ingest.files.date_order import find_order
 from streamsde.ingest.files.notes import Notes
 from streamsde.ingest.files.numbers import Numbers
 from streamsde.ingest.files.selection import Selection
-from streamsde.ingest.times import PER_SECOND, find_zone, machine_keeps_utc, ticks_per_second, usual_zone_name
+from streamsde.ingest.times import PER_SECOND, machine_keeps_utc, ticks_per_second, usual_zone_name
 from streamsde.ingest.values import plain
+from streamsde.zones import find_zone
 
 Times: TypeAlias = Callable[[Sequence[str]], Vector]  # call it on each chunk in turn; NaN is an unreadable time
 

@@ -56,6 +56,7 @@ _LEAST_SIZE = 0.01  # of the scale
 _LIKENESS_POWER = 3  # a day's weight among the similar ones falls with this power of its mismatch
 _INCOMPLETE = 0.05  # the weight of a day that lacks the present time
 _NOTABLE = 0.03  # the weight from which a day counts toward the extremes
+_NEGLIGIBLE = 0.005  # the weight up to which a day is not tried as the median, to save time
 _SLOPES = (-0.2, 1.5)  # the bounds of a regression's slope, which rests on few days
 
 
@@ -133,7 +134,10 @@ class Features(Struct):
 
     @kernel
     def _scale(self, variograms: Variograms, lead: float) -> float:
-        """Mostly the usual change of the daily residual; the other terms keep a surprise within bounds."""
+        """Mostly the usual change of the daily residual; the other terms keep a surprise within bounds.
+
+        The weights need only be roughly right, since the network learns the error's true size relative to this.
+        """
         usual = variograms.size(DAILY, lead, LATELY) + variograms.size(DAILY, lead, LONG_RUN_SIZE)
         plain = variograms.size(PLAIN, lead, LONG_RUN_SIZE) + variograms.size(PLAIN, DAY / 2, LONG_RUN_SIZE) / 10
         surprise = abs(self.surplus[0]) / 4 + abs(self.surplus[0] - self.surplus[_EVEN])
@@ -298,7 +302,7 @@ def _median(values: Vector, weights: Vector) -> float:
     """The value from which the others deviate least."""
     median, least = 0.0, math.inf
     for i in range(len(values)):
-        deviation = _deviation(values, weights, values[i]) if weights[i] > 0.005 else math.inf
+        deviation = _deviation(values, weights, values[i]) if weights[i] > _NEGLIGIBLE else math.inf
         if deviation < least:
             median, least = values[i], deviation
     return median

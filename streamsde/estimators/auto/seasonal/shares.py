@@ -1,4 +1,4 @@
-"""How much say the seasonal model has against the ensemble, by how each has forecast this stream."""
+"""The seasonal model's share in its blend with the ensemble, by how well each has forecast this stream."""
 
 import math
 from typing import TypeAlias
@@ -14,7 +14,7 @@ Quantiles: TypeAlias = tuple[float, float, float]  # the median or mean, lo and 
 _HOUR = 3600.0
 _RATIO = 4.0
 LEADS = _HOUR / 4 * _RATIO ** np.arange(5)  # at which both are scored: from a quarter of an hour to 64 hours
-_SHORTEST = _HOUR / 6  # up to this horizon, the ensemble has all the say
+_SHORTEST = _HOUR / 6  # up to this horizon, the ensemble forecasts alone
 _PENDING = 7  # forecasts at each lead
 _SPACING = np.maximum(0.7 * _HOUR, LEADS / (_PENDING - 1))  # no whole hour, so that every minute is met in turn
 _BLENDS = np.linspace(0, 1, 6)  # the shares that are compared

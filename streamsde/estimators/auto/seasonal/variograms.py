@@ -24,6 +24,8 @@ MEASURES = 5
 IN_CELL, IN_SAMPLE = 24, 25  # the rows of `scatter` after those of the hours
 
 _SHORT_MEMORY, _LONG_MEMORY = DAY, 10 * DAY
+_HOUR_MEMORY = 30  # cells at one hour of the day, which is about a week
+_FEWEST = DAY / 8  # cells that a measure must rest on
 _KEPT = LAGS[-1] + 1
 
 
@@ -80,7 +82,7 @@ class Variograms(Struct):
     @kernel
     def add_scatter(self, row: int, variance: float) -> None:
         scatter = self.scatter[row]
-        scatter[0] = min(scatter[0] + 1, 30 if row < IN_CELL else _SHORT_MEMORY)
+        scatter[0] = min(scatter[0] + 1, _HOUR_MEMORY if row < IN_CELL else _SHORT_MEMORY)
         scatter[1] += (variance - scatter[1]) / scatter[0]
 
     @kernel
@@ -97,9 +99,9 @@ class Variograms(Struct):
     @kernel
     def _entry(self, series: int, row: int, measure: int) -> float:
         """Until it has been measured for some hours, a shorter lag stands in for it, or else the stream itself."""
-        if self.counts[series, 0] < DAY / 8:
+        if self.counts[series, 0] < _FEWEST:
             series = PLAIN
-        while row > 0 and self.counts[series, row] < DAY / 8:
+        while row > 0 and self.counts[series, row] < _FEWEST:
             row -= 1
         mean = float(self.means[series, row, measure])
         return math.sqrt(mean) if measure in (RISE, FALL) else mean**2 if measure == ROOT else mean
