@@ -35,6 +35,7 @@ inputs.heater = {}
 topic = "other"
 """
 ROUNDS = 30
+NO_DELAY = "allow_anonymous true\nset_tcp_nodelay true"
 
 
 def timed(work):
@@ -102,5 +103,5 @@ def main(folder, broker):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch)) as running:
+    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch), NO_DELAY) as running:
         main(Path(scratch), running)

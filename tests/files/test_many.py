@@ -22,6 +22,12 @@ def test_a_long_export_whose_series_take_turns(tmp_path):
     }
 
 
+def test_an_export_whose_first_thousand_rows_share_their_time(tmp_path):
+    rows = "".join(f"s{n},{n},{1_767_000_000 + t}\n" for t in range(2) for n in range(1000))
+    found = read_all(tmp_path / "log", "entity_id,state,last_changed\n" + rows)
+    assert found["s7", None, "s7"] == [(1_767_000_000, 7), (1_767_000_001, 7)]
+
+
 def test_influx_series_are_told_apart_by_their_tags(tmp_path):
     rows = [f",,{n},1970-01-01T00:00:0{t}Z,{n},co2,air,{room}\n" for n, room in enumerate("ab") for t in range(3)]
     found = read_all(tmp_path / "log", ",result,table,_time,_value,_field,_measurement,room\n" + "".join(rows))

@@ -114,6 +114,8 @@ def _find_time(names: list[str], sample: list[Sequence[str]], kinds: list[Kind],
     named = [n for n in of_kind["number"] if TIME_NAME.search(names[n]) and n in rising]
     named.sort(key=lambda n: names[n] == "T")  # more often a temperature
     named = named or [n for n in of_kind["number"] if names[n] in ("t", "time", "Time", "timestamp")]
+    # In an export of many series, the first rows may all be of one moment.
+    named = named or [n for n in of_kind["number"] if TIME_NAME.search(names[n]) and _EPOCH.match(sample[n][0])]
     # A spreadsheet's dates and times of day, where they have lost their format.
     days = of_kind["date"] + [n for n in named if all(map(DAY_NUMBER.fullmatch, filter(None, sample[n][:30])))]
     fractions = [
