@@ -95,7 +95,7 @@ def test_a_stream_is_drawn_as_it_comes_and_is_as_before_after_a_kill(daemon, pag
 
 
 def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(daemon, page, capsys):
-    daemon.start("tank", stale_after="1h")
+    daemon.start("tank", "vat", "jar", stale_after="1h")
     page.goto(daemon.url)
     expect(page.locator("#link")).to_have_text("Live")
     daemon.send("tank", *(95 + k % 3 for k in range(20)))
@@ -107,7 +107,7 @@ def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(d
     page.get_by_label("Your name").fill("kim")
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("No alarm needs a person")
-    page.locator(".stream").click()
+    page.locator(".stream").first.click()
     expect(page.locator(".standing")).to_contain_text(f"by kim: “{NOTE}”")
 
     page.get_by_role("button", name="Silence").click()
@@ -124,6 +124,13 @@ def test_an_alarm_is_acknowledged_and_silenced_from_the_page_and_status_agrees(d
     page.locator("#pages").get_by_text("Events").click()
     expect(page.locator(".event")).to_contain_text(["Silence ended by kim", "Silenced until", NOTE, "Alarm"])
     assert page.locator("img").count() == 0
+
+    page.get_by_text("All streams").click()
+    for name in ("vat", "jar"):
+        daemon.send(name, *(95 + k % 3 for k in range(20)))
+    page.get_by_role("button", name="Acknowledge all").click()
+    page.locator("dialog .primary").click()
+    expect(page.locator("h1")).to_have_text("No alarm needs a person")
 
 
 def test_status_tells_whether_the_daemon_runs(daemon, capsys):

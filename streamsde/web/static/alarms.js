@@ -1,5 +1,6 @@
 // The alarms that stand, and the buttons that acknowledge and silence them.
 
+const ALL_STREAMS = "*";
 const NAME_KEY = "streamsde-name";
 
 const needsPerson = (alarm) => alarm.state !== "notice" && !alarm.acknowledged && !alarm.silenced;
@@ -53,9 +54,15 @@ function handleActs(done) {
     if (!target.dataset?.act) return;
     act = JSON.parse(target.dataset.act);
     const starts = act.action === "silence" && act.seconds !== 0;
-    const effect = starts ? "No notifications are sent meanwhile. Alarms still show here." : "Notifications are sent again.";
-    const lapse = "Its notifications stop, unless it becomes graver. It stands until its cause is over.";
-    show($("h2", form), act.stream, act.kind && `: ${alarmName(act)}`);
+    const effect = starts
+      ? "No notifications are sent meanwhile. Alarms still show here."
+      : "Notifications are sent again.";
+    const lapse = "An acknowledged alarm notifies nobody, unless it becomes graver. It stands until its cause is over.";
+    show(
+      $("h2", form),
+      act.stream === ALL_STREAMS ? "Every alarm that stands" : act.stream,
+      act.kind && `: ${alarmName(act)}`,
+    );
     show($(".note", form), act.action === "silence" ? effect : lapse);
     show($(".primary", form), target.textContent);
     show($(".complaint", form));

@@ -14,7 +14,12 @@ function comparisonPlot(host, view) {
     series: names.flatMap((name) => [EDGE, EDGE, line(paint(name), 1.5)]),
     bands: names.map((name, k) => ({ series: [3 * k + 2, 3 * k + 1], fill: () => `${colour(paint(name))()}40` })),
     xRange: times,
-    yRange: () => rangeWithLimits(view.stream, [...view.lines.values()].flatMap((each) => valuesToFit(each, times())), []),
+    yRange: () =>
+      rangeWithLimits(
+        view.stream,
+        [...view.lines.values()].flatMap((each) => valuesToFit(each, times())),
+        [],
+      ),
     tip(row) {
       const at = chart.data[0][row];
       const figure = ([name, { time, mean, width, last, gaps }]) => {
@@ -26,7 +31,8 @@ function comparisonPlot(host, view) {
     draw: (u, width, height) => drawLimits(u, view.stream, width, height),
   });
   chart.names = JSON.stringify([names, view.names]);
-  chart.update = () => chart.setData(joinTables([...view.lines.values()].map((l) => withBlanks(l, l.min, l.max, l.mean))));
+  chart.update = () =>
+    chart.setData(joinTables([...view.lines.values()].map((l) => withBlanks(l, l.min, l.max, l.mean))));
   return chart;
 }
 
@@ -37,13 +43,22 @@ class ComparePage {
 
   constructor() {
     this.names = [...new Set(address().getAll("compare"))].slice(0, MOST_COMPARED);
-    this.span = new Span(() => this.record(), () => this.draw(), () => this.polls[0].refresh());
+    this.span = new Span(
+      () => this.record(),
+      () => this.draw(),
+      () => this.polls[0].refresh(),
+    );
     this.polls = [new Poll(() => this.fetch(), this.span.pause)];
     [this.choices, this.host, this.caption] = [h("div.filters.choices"), h("div.plot.tall"), h("p.note")];
-    this.parts = [h("div.heading", h("h1", "Compare")), this.choices, h("section.card", this.span.element, this.host, this.caption)];
+    this.parts = [
+      h("div.heading", h("h1", "Compare")),
+      this.choices,
+      h("section.card", this.span.element, this.host, this.caption),
+    ];
     this.choices.onclick = ({ target }) => {
       const name = target.closest("button")?.value;
-      if (name) this.choose(this.names.includes(name) ? this.names.filter((other) => other !== name) : [...this.names, name]);
+      if (name)
+        this.choose(this.names.includes(name) ? this.names.filter((other) => other !== name) : [...this.names, name]);
     };
   }
 
@@ -51,7 +66,10 @@ class ComparePage {
     if (!names.length || names.length > MOST_COMPARED) return;
     this.names = names;
     this.lines = new Map([...this.lines].filter(([name]) => names.includes(name)));
-    rewriteAddress((field) => field === "compare", names.map((name) => ["compare", name]));
+    rewriteAddress(
+      (field) => field === "compare",
+      names.map((name) => ["compare", name]),
+    );
     this.polls[0].refresh();
   }
 
@@ -70,13 +88,14 @@ class ComparePage {
       lines.set(name, answer ?? this.lines.get(name) ?? NO_LINE);
     }
     this.lines = new Map([...lines].filter(([name]) => this.names.includes(name)));
-    if (Math.abs(this.span.times()[0] - from) > 0.1 * (to - from)) this.span.settled(); // its length was a guess
+    this.span.checkAsked(from, to);
     this.draw();
   }
 
   async fetchChoices() {
     const [name] = this.names;
-    const [{ stream } = {}, { alike = [] } = {}] = (await Promise.all(["stream", "alike"].map((path) => ask(path, { name })))).map((r) => r.answer);
+    const { stream } = (await ask("stream", { name })).answer ?? {};
+    const { alike = [] } = (await ask("alike", { name })).answer ?? {};
     Object.assign(this, { stream, offered: [...new Set([...this.names, ...alike])] });
     if (stream && this.names.length === 1 && this.host.isConnected) this.choose(this.offered.slice(0, FIRST_COMPARED));
   }
@@ -85,14 +104,27 @@ class ComparePage {
     if (!this.stream || !this.lines.size || !this.host.isConnected) return;
     const choice = (value) => {
       const place = this.names.indexOf(value);
-      const look = { "data-state": "", style: place < 0 ? "" : `--state: var(--series-${place})`, "aria-pressed": place >= 0 };
+      const look = {
+        "data-state": "",
+        style: place < 0 ? "" : `--state: var(--series-${place})`,
+        "aria-pressed": place >= 0,
+      };
       const full = place < 0 && this.names.length === MOST_COMPARED;
-      return h("button.name", { value, title: value, ...look, ...(full && { disabled: "" }) }, distinctName(value, this.offered));
+      return h(
+        "button.name",
+        { value, title: value, ...look, ...(full && { disabled: "" }) },
+        distinctName(value, this.offered),
+      );
     };
     show(this.choices, this.offered.map(choice));
     const [, width] = extent([...this.lines.values()].map((line) => line.width));
     const alone = this.offered.length === 1 && "No other sensor has this unit. ";
-    show(this.caption, alone, width > 0 && `Means of ${duration(width)}, each with its lowest and highest reading. `, h("span.hint", ZOOM_HINT));
+    show(
+      this.caption,
+      alone,
+      width > 0 && `Means of ${duration(width)}, each with its lowest and highest reading. `,
+      h("span.hint", ZOOM_HINT),
+    );
     this.span.draw();
     if (this.chart?.names !== JSON.stringify([[...this.lines.keys()], this.names])) this.destroy();
     (this.chart ??= comparisonPlot(this.host, this)).update();

@@ -10,7 +10,8 @@ let overview; // kept, so that going back finds it as it was left
 function navigate() {
   for (const poll of page?.polls ?? []) poll.stop();
   page?.destroy?.();
-  if (page instanceof OverviewPage) overview = { answer: page.answer, lines: page.lines, scroll: scrollY, hash: page.hash };
+  if (page instanceof OverviewPage)
+    overview = { answer: page.answer, lines: page.lines, scroll: scrollY, hash: page.hash };
   const name = Object.keys(PAGES).find((name) => address().has(name));
   page = name ? new PAGES[name]() : new OverviewPage();
   const resumed = overview?.hash === location.hash ? overview : {};
@@ -38,9 +39,13 @@ async function fetchDaemon() {
       : ["degraded", "No broker", daemon.problem ?? noBroker];
   show($("#link"), h("span.pill", { "data-state": state }, name));
   show($("#problem"), problem && h("p", { "data-state": state }, problem));
-  show($("#notices"), daemon?.notices.map((notice) => h("p.note", notice)));
+  show(
+    $("#notices"),
+    daemon?.notices.map((notice) => h("p.note", notice)),
+  );
   main.classList.toggle("old", !daemon);
-  document.title = (daemon?.calling ? `(${daemon.calling}) ` : "") + [page.title, "streamsde"].filter(Boolean).join(" · ");
+  document.title =
+    (daemon?.calling ? `(${daemon.calling}) ` : "") + [page.title, "streamsde"].filter(Boolean).join(" · ");
 }
 
 history.scrollRestoration = "manual";

@@ -38,8 +38,17 @@ class EventsPage {
   constructor() {
     this.stream = address().get("events");
     this.only = EVENT_FILTERS.has(address().get("only")) ? address().get("only") : "";
-    this.span = new Span(() => ({ first: 0, suitable: 7 * 86400 }), () => this.draw(), () => this.polls[0].refresh());
-    this.polls = [new Poll(() => this.fetch(), () => 2)];
+    this.span = new Span(
+      () => ({ first: 0, suitable: 7 * 86400 }),
+      () => this.draw(),
+      () => this.polls[0].refresh(),
+    );
+    this.polls = [
+      new Poll(
+        () => this.fetch(),
+        () => 2,
+      ),
+    ];
     [this.filters, this.list, this.end] = [h("div.filters"), h("div.stack.events"), h("p.end")];
     const scope = this.stream && h("a", { href: link({ stream: this.stream }) }, this.stream);
     const heading = h("div.heading", h("h1", "Events", scope && [" of ", scope]), h("p.hint", `Times are in ${ZONE}`));
@@ -66,7 +75,12 @@ class EventsPage {
   draw() {
     const { events = [] } = this;
     const filter = ([value, [name, test]]) =>
-      h("button", { value, "data-state": value, "aria-pressed": value === this.only }, name, h("b", count(events.filter(test).length)));
+      h(
+        "button",
+        { value, "data-state": value, "aria-pressed": value === this.only },
+        name,
+        h("b", count(events.filter(test).length)),
+      );
     show(this.filters, [...EVENT_FILTERS].map(filter));
     this.span.draw();
     const days = new Map();
@@ -78,7 +92,10 @@ class EventsPage {
       this.list,
       [...days].map(([day, rows]) => h("section.card", h("h2", day), rows)),
     );
-    const more = events.length >= this.limit && [`These are the latest ${count(events.length)}. `, this.limit < MOST_EVENTS && h("button", "Show more")];
+    const more = events.length >= this.limit && [
+      `These are the latest ${count(events.length)}. `,
+      this.limit < MOST_EVENTS && h("button", "Show more"),
+    ];
     show(this.end, this.error || more || (this.events && !days.size && "Nothing of the kind happened in this span."));
   }
 }

@@ -42,7 +42,7 @@ function reason({ health, status }) {
 
 const crossing = (forecast, name) => new Map(Object.entries(forecast?.thresholds ?? {})).get(name) ?? {};
 
-/** When a limit is foreseen to be passed: a countdown, and the clock time with its range. Null if it is not foreseen. */
+/** When a limit is foreseen to be passed: a countdown, and the clock time with its range. Otherwise null. */
 function passing(forecast, name) {
   const { eta, eta_lo, eta_hi } = crossing(forecast, name);
   if (!known(eta)) return null;
@@ -61,7 +61,10 @@ const LONG_NAME = 24;
 function distinctName(name, names) {
   const wordsOf = (text) => text.split(/(?<=[^\p{L}\p{N}])(?=\p{L}{2})/u);
   const own = wordsOf(name);
-  const others = name.length < LONG_NAME ? [] : names.map(wordsOf).filter((other) => other[0] === own[0] || other.at(-1) === own.at(-1));
+  const others =
+    name.length < LONG_NAME
+      ? []
+      : names.map(wordsOf).filter((other) => other[0] === own[0] || other.at(-1) === own.at(-1));
   const parts = [];
   for (const word of own) {
     const shared = others.every((other) => other.includes(word));

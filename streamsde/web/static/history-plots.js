@@ -15,8 +15,15 @@ function withBlanks({ time, gaps }, ...columns) {
   return table;
 }
 
-/** The place of the nearest of some times. */
-const nearest = (times, time) => times.reduce((a, t, b) => (Math.abs(t - time) < Math.abs(times[a] - time) ? b : a), 0);
+/** The place of the nearest of some sorted times. */
+function nearest(times, time) {
+  let [lo, hi] = [0, times.length - 1];
+  while (hi - lo > 1) {
+    const middle = (lo + hi) >> 1;
+    [lo, hi] = times[middle] < time ? [middle, hi] : [lo, middle];
+  }
+  return times[hi] - time < time - times[lo] ? hi : lo;
+}
 
 function joinTables(tables) {
   return uPlot.join(
@@ -81,7 +88,9 @@ function publishedFan({ latest }) {
 
 /** Readings with their alarms and gaps, and then the forecast. */
 function historyPlot(host, view) {
-  const [NEXT_LO, NEXT_HI, NEXT, MIN, MAX, MEAN, LO, HI, FAN, IF_LO, IF_HI, IF] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
+  const [NEXT_LO, NEXT_HI, NEXT, MIN, MAX, MEAN, LO, HI, FAN, IF_LO, IF_HI, IF] = [
+    1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12,
+  ];
   const { times } = view.span;
   const lasting = (end) => end ?? Math.max(view.clock.present(), view.line.last);
   const chart = plot(host, {
@@ -153,7 +162,8 @@ function historyPlot(host, view) {
         const [x, y] = [u.valToPos(at, "x"), u.valToPos(limit, "y")];
         if (inside(x) && 0 <= y && y <= height) dot(u, x, y, 3.5, "alarm", "card");
       }
-      for (const x of actions.map(({ time }) => u.valToPos(time, "x")).filter(inside)) dot(u, x, 1.5, 3.5, "ok", "card");
+      for (const x of actions.map(({ time }) => u.valToPos(time, "x")).filter(inside))
+        dot(u, x, 1.5, 3.5, "ok", "card");
     },
   });
   chart.update = () => {

@@ -69,7 +69,9 @@ function facts(table) {
   const rows = (table, path) =>
     Object.entries(table).map(([key, value]) => {
       const name = path + (SYMBOLS.get(key) ?? key.replaceAll("_", " "));
-      const readable = DURATIONS.includes(key) ? [value].flat().map((each) => (known(each) ? duration(each) : each)) : value;
+      const readable = DURATIONS.includes(key)
+        ? [value].flat().map((each) => (known(each) ? duration(each) : each))
+        : value;
       return isTable(value) ? rows(value, `${name} · `) : h("div", h("dt", name), h("dd", written(readable)));
     });
   return h("dl.facts", rows(table, ""));

@@ -15,7 +15,9 @@ function summary(stream) {
     .filter(({ left }) => left)
     .sort((a, b) => a.eta - b.eta);
   const foreseen = nearest && `${nearest.name}: ${nearest.rule} ${nearest.left}`;
-  const alarms = stream.alarms.map((alarm) => (alarm.acknowledged ? "Acknowledged: " : "") + alarmHeadline(stream, alarm));
+  const alarms = stream.alarms.map(
+    (alarm) => (alarm.acknowledged ? "Acknowledged: " : "") + alarmHeadline(stream, alarm),
+  );
   const told = stream.alarms.some(({ kind }) => kind === "sensor");
   return [silenceNote(stream), ...alarms, !told && reason(stream)].filter(Boolean).join("; ") || foreseen || forecast;
 }
@@ -40,7 +42,17 @@ class OverviewPage {
   title = "";
   hash = location.hash;
   lines = new Map(); // by stream: its sparkline's data, and when that was fetched
-  polls = [new Poll(() => this.fetch(), () => 0.5, 3), new Poll(() => this.fetchLines(), () => 1)];
+  polls = [
+    new Poll(
+      () => this.fetch(),
+      () => 0.5,
+      3,
+    ),
+    new Poll(
+      () => this.fetchLines(),
+      () => 1,
+    ),
+  ];
 
   constructor() {
     this.only = address().get("only") ?? "";
@@ -114,8 +126,16 @@ class OverviewPage {
     if (!this.answer) return;
     const { total, states, calling, calls, matching, first, streams } = this.answer;
     const several = (n, one, many) => `${count(n)} ${n === 1 ? one : many}`;
-    const verdict = calling ? `${several(calling, "stream needs", "streams need")} a person` : "No alarm needs a person";
-    show(this.summary, h("h1", total ? verdict : "No streams yet"), h("p", total > 0 && several(total, "stream", "streams")));
+    const verdict = calling
+      ? `${several(calling, "stream needs", "streams need")} a person`
+      : "No alarm needs a person";
+    show(
+      this.summary,
+      h("h1", total ? verdict : "No streams yet"),
+      h("p", total > 0 && several(total, "stream", "streams")),
+      calling > 1 &&
+        h("p.buttons", actButton("button", "Acknowledge all", { stream: ALL_STREAMS, action: "acknowledge" })),
+    );
 
     const shown = this.allCalls ? calls : calls.slice(0, FEW_CALLS);
     const title = ({ name }) => h("a", { href: link({ stream: name }) }, name);

@@ -7,7 +7,12 @@ const LAST_READINGS = 80; // at least so many are shown by "End"
 function recordTiles({ status, unit }) {
   const scored = `of ${count(status.scored)} scored`;
   return [
-    tile("Readings", count(status.counts.received), "", known(status.interval) && `one every ${duration(status.interval)}`),
+    tile(
+      "Readings",
+      count(status.counts.received),
+      "",
+      known(status.interval) && `one every ${duration(status.interval)}`,
+    ),
     tile("Error", plain(status.rmse, 3), unit, "RMSE, one reading ahead"),
     tile("Coverage", percent(status.coverage, 1), "", `${scored}, inside the ${bandName(status)}`),
     tile("Skill", score(status.skill), "", "over repeating the last reading"),
@@ -42,9 +47,12 @@ class RecordView {
 
     const { status } = stream;
     const band = bandName(status);
-    const bands = [["band", `Expected, ${band}`], ["fan", `Forecast, ${band}`]];
-    const made = `Forecast made ${duration(forecasts.horizon.at(-1))} earlier, ${band}`;
-    const thinned = `The line has ${count(time.length)} of the ${count(readings)} readings, and the others lie in the grey around it. `;
+    const bands = [
+      ["band", `Expected, ${band}`],
+      ["fan", `Forecast, ${band}`],
+    ];
+    const made = `Made ${duration(forecasts.horizon.at(-1) ?? this.horizon())} earlier, ${band}`;
+    const thinned = `The line has ${count(time.length)} of ${count(readings)} readings. The rest lie in the grey. `;
     const caption = h("p.note", this.line.thinned && thinned, h("span.hint", ZOOM_HINT));
     const scope = stream.warm ? "Scored after the warm-up" : "Scored during the warm-up";
     const caveat = !stream.warm
@@ -57,7 +65,14 @@ class RecordView {
         h("div.heading", h("h1", stream.name), h("p", time.length > 0 && this.period())),
         h("div.tiles", recordTiles(stream)),
         caveat && h("p.caveat", { "data-state": "degraded" }, caveat),
-        card("section.card", "Readings and forecast", [lineKey(this.line, bands), this.buttons], main, strips.map(([, strip]) => strip), caption),
+        card(
+          "section.card",
+          "Readings and forecast",
+          [lineKey(this.line, bands), this.buttons],
+          main,
+          strips.map(([, strip]) => strip),
+          caption,
+        ),
         card("section.card", "Past forecasts against what happened", key(["reading", "Reading"], ["past", made]), past),
         alarmsCard(this),
         h(
@@ -69,7 +84,11 @@ class RecordView {
       ]),
     );
     learned.update(status.model, stream.unit);
-    const plots = () => [historyPlot(main, this), pastForecastsPlot(past, this, true), strips.map(([name, strip]) => inputPlot(strip, this, name))];
+    const plots = () => [
+      historyPlot(main, this),
+      pastForecastsPlot(past, this, true),
+      strips.map(([name, strip]) => inputPlot(strip, this, name)),
+    ];
     this.plots = time.length ? plots().flat() : [];
     this.zoom(null);
   }

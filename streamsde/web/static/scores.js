@@ -51,7 +51,10 @@ function accuracyTable(status) {
     ),
   );
   const coverage = `Coverage is the share of readings inside the ${bandName(status)}.`;
-  return [table, h("p.note", `${coverage} Skill is the share of error removed, compared with repeating the last reading.`)];
+  return [
+    table,
+    h("p.note", `${coverage} Skill is the share of error removed, compared with repeating the last reading.`),
+  ];
 }
 
 function countBars({ received = 0, ...counts }) {

@@ -90,6 +90,11 @@ class Span {
     }, SETTLE_MS);
   }
 
+  /** Until the record is known, a length is a guess. If the answer has changed it, the page must ask again. */
+  checkAsked(from, to) {
+    if (Math.abs(this.times()[0] - from) > 0.1 * (to - from)) this.settled();
+  }
+
   fields() {
     return this.fixed ? spanFields(this.fixed) : this.chosen ? [["span", this.chosen]] : [];
   }

@@ -58,7 +58,10 @@ function accuracyTiles({ status }) {
 /** Forecasts are stored in batches. Those that the page has `seen` since the last batch are added to a line's. */
 function withSeenForecasts(line, seen) {
   const later = seen.filter(({ time }) => !(time <= line.forecasts.time.at(-1)));
-  const columns = Object.entries(line.forecasts).map(([name, column]) => [name, [...column, ...later.map((each) => each[name])]]);
+  const columns = Object.entries(line.forecasts).map(([name, column]) => [
+    name,
+    [...column, ...later.map((each) => each[name])],
+  ]);
   return { ...line, forecasts: Object.fromEntries(columns) };
 }
 
@@ -79,12 +82,27 @@ class StreamPage {
   constructor() {
     this.title = this.name = address().get("stream");
     const fetchView = () => (this.linePoll.refresh(), this.fanPoll.refresh());
-    this.span = new Span(() => this.record(), () => this.draw(), fetchView);
+    this.span = new Span(
+      () => this.record(),
+      () => this.draw(),
+      fetchView,
+    );
     this.whatIf = new WhatIf(() => (this.span.fixed?.[1] < now() ? this.span.zoom(null) : this.fanPoll.refresh()));
     this.learned = learnedCards();
     this.linePoll = new Poll(() => this.fetchLine(), this.span.pause);
-    this.fanPoll = new Poll(() => this.fetchFans(), () => 2);
-    this.polls = [new Poll(() => this.fetch(), () => 0.5, 2), this.linePoll, this.fanPoll];
+    this.fanPoll = new Poll(
+      () => this.fetchFans(),
+      () => 2,
+    );
+    this.polls = [
+      new Poll(
+        () => this.fetch(),
+        () => 0.5,
+        2,
+      ),
+      this.linePoll,
+      this.fanPoll,
+    ];
 
     const classes = { heading: "heading", alarms: "alarms", tiles: "tiles", plot: "plot.large", past: "plot.small" };
     const names = [...Object.keys(classes), "key", "inputs", "caption", "pastKey", "events", "accuracy", "counts"];
@@ -118,7 +136,14 @@ class StreamPage {
     const reach = Math.max(horizon, Math.min(FARTHEST_FAN, recorded / 2));
     const suitable = Math.min(recorded, Math.max(USUAL_READINGS * (interval ?? 1), 4 * horizon));
     const mute = !this.stream || isMute(this.stream);
-    return { first, last, reach, suitable, least, ahead: (length) => (mute ? 0.02 * length : Math.min(FAN_SHARE * length, reach)) };
+    return {
+      first,
+      last,
+      reach,
+      suitable,
+      least,
+      ahead: (length) => (mute ? 0.02 * length : Math.min(FAN_SHARE * length, reach)),
+    };
   }
 
   async fetch() {
@@ -140,11 +165,11 @@ class StreamPage {
     const { answer, error } = await ask("plot", lineQuery(this.name, [from, to], this.body.parentNode ?? this.body));
     for (const action of answer?.actions ?? []) action.words = actionWords(action);
     Object.assign(this, { stored: answer ?? this.stored, error });
-    if (answer && Math.abs(this.span.times()[0] - from) > 0.1 * (to - from)) this.span.settled(); // its length was a guess
+    if (answer) this.span.checkAsked(from, to);
     this.draw();
   }
 
-  /** The forecast to the end of the view. It is asked again only when there is a new reading or a new question. */
+  /** The forecast to the end of the view. It is asked again only for a new reading or a new question. */
   async fetchFans() {
     const { last, reach } = this.record();
     const horizon = Math.min(Number((1.05 * (this.span.times()[1] - last)).toPrecision(2)), Math.ceil(1.1 * reach));
@@ -173,7 +198,7 @@ class StreamPage {
     const { status } = stream;
     const other = (name, fields) => h("a.button", { href: link([...fields, ...this.span.fields()]) }, name);
     const [since, until] = this.span.times().map((time) => iso(time));
-    const csv = `api/v1/history?${new URLSearchParams({ stream: this.name, since, until, format: "csv", dates: "iso", timezone: ZONE })}`;
+    const csv = new URLSearchParams({ stream: this.name, since, until, format: "csv", dates: "iso", timezone: ZONE });
     show(
       part.heading,
       h("h1", stream.name),
@@ -182,7 +207,7 @@ class StreamPage {
         "p.buttons",
         other("Events", [["events", this.name]]),
         other("Compare", [["compare", this.name]]),
-        h("a.button", { href: csv, download: `${this.name}.csv` }, "CSV"),
+        h("a.button", { href: `api/v1/history?${csv}`, download: `${this.name}.csv` }, "CSV"),
         silenceButton(stream),
       ),
       h("p.about", [stream.topic, status?.reason, silenceNote(stream)].filter(Boolean).join(" · ")),
@@ -208,7 +233,11 @@ class StreamPage {
     show(part.key, lineKey(this.line, fans));
     show(part.pastKey, key(["past", `Made ${duration(forecasts.horizon.at(-1))} earlier, ${band}`]));
     const empty = this.stored !== NO_LINE && !time.length && "No readings in this span. ";
-    show(part.caption, this.error && h("p.complaint", this.error), h("p.note.hint", empty, `${ZOOM_HINT} Times are in ${ZONE}.`));
+    show(
+      part.caption,
+      this.error && h("p.complaint", this.error),
+      h("p.note.hint", empty, `${ZOOM_HINT} Times are in ${ZONE}.`),
+    );
     this.span.draw();
     this.whatIf.draw(stream, inputs);
     this.pastCard.hidden = !forecasts.time.length;

@@ -54,7 +54,12 @@ function duration(seconds) {
 }
 
 /** The longest unit of time that is no longer than these seconds: its name and its length. */
-const timeUnit = (seconds) => [["day", 86400], ["h", 3600], ["min", 60]].find(([, size]) => seconds >= size) ?? ["s", 1];
+const timeUnit = (seconds) =>
+  [
+    ["day", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ].find(([, size]) => seconds >= size) ?? ["s", 1];
 
 /** A rate, in a unit of time that suits the horizon. */
 function trend(rate, horizon) {
@@ -72,7 +77,8 @@ function amount({ latest, status }, value, width = 0) {
 }
 
 /** A reading as it was sent, unless it has more figures than anyone reads. */
-const reading = (stream, value) => (known(value) && +value.toPrecision(6) === value ? plain(value) : amount(stream, value));
+const reading = (stream, value) =>
+  known(value) && +value.toPrecision(6) === value ? plain(value) : amount(stream, value);
 
 const range = (stream, lo, hi) => [lo, hi].map((end) => amount(stream, end, hi - lo)).join(" to ");
 
