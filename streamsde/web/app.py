@@ -61,6 +61,6 @@ def _application(board: Board, history: History | None, token: str | None) -> we
 
     application = web.Application(middlewares=guards(token), client_max_size=_LARGEST_BODY)
     application.add_routes([*routes, *present_routes(board), *forecast_routes(board)])
-    application.add_routes([*history_routes(history), *past_routes(history)] if history else ())
+    application.add_routes([*history_routes(history), *past_routes(history, board)] if history else ())
     application.on_response_prepare.append(add_headers)
     return application

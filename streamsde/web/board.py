@@ -1,5 +1,6 @@
 """The present as the daemon knows it: each stream's latest messages and standing alarms. The past is in the store."""
 
+from array import array
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from streamsde.engine.messages import Health, Prediction, Status
@@ -7,12 +8,16 @@ from streamsde.engine.options import Threshold
 from streamsde.engine.questions import Answer, Question
 from streamsde.store.alarms import Alarm, Standing
 from streamsde.store.history.events import Action
+from streamsde.store.history.forecasts import FORECAST_EVERY
+from streamsde.store.history.rows import FORECASTS
+
+RECENT_FORECASTS = 120  # of a stream; the store takes them in batches, so the newest are only here
 
 
 class Panel:
     """One stream, or one output of a stream."""
 
-    __slots__ = ("latest", "name", "paced", "standing", "status", "thresholds", "topic", "unit")
+    __slots__ = ("forecasts", "kept", "latest", "name", "paced", "standing", "status", "thresholds", "topic", "unit")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -23,11 +28,18 @@ class Panel:
         self.status: Status | None = None
         self.standing = Standing()
         self.latest: Prediction | None = None
+        self.forecasts = array("d")  # rows of some of the latest, at the longest horizon
+        self.kept = 0  # the `seq` of the last of those
 
     @property
     def health(self) -> Health:
         message = self.status or self.latest
         return message.status if message else "warming"
+
+    def keep_forecast(self, prediction: Prediction) -> None:
+        self.kept = prediction.seq
+        self.forecasts.extend(getattr(far, name) for far in prediction.forecast[-1:] for name in FORECASTS)
+        del self.forecasts[: -RECENT_FORECASTS * len(FORECASTS)]
 
 
 class Board:
@@ -48,7 +60,10 @@ class Board:
         return self.connected and not self.problem
 
     def prediction(self, prediction: Prediction) -> None:
-        (self.panels.get(prediction.stream) or self._panel(prediction.stream)).latest = prediction
+        panel = self.panels.get(prediction.stream) or self._panel(prediction.stream)
+        panel.latest = prediction
+        if not 0 <= prediction.seq - panel.kept < FORECAST_EVERY:
+            panel.keep_forecast(prediction)
 
     def status(self, status: Status) -> None:
         self._panel(status.stream).status = status

@@ -4,6 +4,7 @@ import time
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
+import numpy as np
 from aiohttp import web
 from msgspec import Meta, Struct
 
@@ -99,13 +100,15 @@ def present_routes(board: Board) -> web.RouteTableDef:
     return routes
 
 
-def past_routes(history: History) -> web.RouteTableDef:
+def past_routes(history: History, board: Board) -> web.RouteTableDef:
     routes = web.RouteTableDef()
 
     @routes.get("/api/plot")
     async def plot(request: web.Request) -> web.Response:
         query = _query(request, SpanQuery)
-        return reply(await from_history(lambda: plot_data(history, query.name, query.since, query.until, query.points)))
+        recent = np.array(panel.forecasts if (panel := board.panels.get(query.name)) else ())
+        span = query.since, query.until
+        return reply(await from_history(lambda: plot_data(history, query.name, *span, query.points, recent)))
 
     @routes.get("/api/sparks")
     async def small_plots(request: web.Request) -> web.Response:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from streamsde.arrays import Vector
 from streamsde.engine.alarms.events import AlarmState, Event, Kind
 from streamsde.store.history import Action, History, Mark, Rows, Series
 from streamsde.store.history.events import Logged
-from streamsde.store.history.rows import INPUT, joined, length, select, usable
+from streamsde.store.history.forecasts import as_forecast_rows
+from streamsde.store.history.rows import INPUT, between, joined, length, select, usable
 
 SPARK_POINTS = 120
 MOST_FORECASTS = 200  # on a plot
@@ -29,10 +31,16 @@ class Stretch(Struct):
     reason: str
 
 
-def plot_data(history: History, sensor: str, since: float, until: float, points: int) -> dict[str, Any]:
-    """A span of one sensor: its line and inputs, its gaps, its alarms, what people did, and some past forecasts."""
+def plot_data(history: History, sensor: str, since: float, until: float, points: int, recent: Vector) -> dict[str, Any]:
+    """A span of one sensor: its line and inputs, its gaps, its alarms, what people did, and some past forecasts.
+
+    `recent` holds the numbers of the latest forecasts, which may not be stored yet.
+    """
     with history.open(sensor) as series:
-        data = _line(series, since, until, points) | {"forecasts": _farthest(series.forecasts(since, until))}
+        data, stored = _line(series, since, until, points), _farthest(series.forecasts(since, until))
+    newer = between(joined(as_forecast_rows(recent)), np.nextafter(stored["time"].max(initial=since), until), until)
+    forecasts = joined(stored, newer)
+    data["forecasts"] = select(forecasts, slice(None, None, length(forecasts) // MOST_FORECASTS + 1))
     within = history.events(sensor, since, until, _MOST_EVENTS)
     before = history.events(sensor, until=since, limit=_EARLIER_EVENTS) if len(within) < _MOST_EVENTS else []
     alarms = [each for each in stretches([*before, *within]) if each.end is None or each.end >= since]
@@ -80,9 +88,8 @@ def _line(series: Series, since: float, until: float, points: int) -> dict[str, 
 
 
 def _farthest(forecasts: Rows) -> Rows:
-    """An even choice of those at the longest horizon. Up to three horizons are stored, in equal numbers."""
+    """Those at the longest horizon. Up to three horizons are stored, in equal numbers."""
     if not length(forecasts):
         return forecasts
     ratio = forecasts["horizon"] / np.quantile(forecasts["horizon"], 5 / 6, method="higher")
-    far = select(forecasts, (ratio < _SAME_HORIZON) & (ratio > 1 / _SAME_HORIZON))
-    return select(far, slice(None, None, length(far) // MOST_FORECASTS + 1))
+    return select(forecasts, (ratio < _SAME_HORIZON) & (ratio > 1 / _SAME_HORIZON))

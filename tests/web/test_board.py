@@ -1,14 +1,17 @@
 """The order of the overview, its filters and its search."""
 
+import numpy as np
 import pytest
-from support.stage import alarm, show_freezer
+from support.messages import START, prediction
+from support.stage import Stage, alarm, show_freezer
 
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.messages import Crossing
 from streamsde.store.alarms import Remark
+from streamsde.store.history import History
 from streamsde.web import views
-from streamsde.web.board import Board
-from streamsde.web.plot_data import stretches
+from streamsde.web.board import RECENT_FORECASTS, Board
+from streamsde.web.plot_data import plot_data, stretches
 
 
 def names(board, find="", only="", first=0, limit=20):
@@ -78,3 +81,14 @@ def test_events_become_the_stretches_for_which_each_state_stood():
         ("cold", "alarm", 2, None),
         ("warm", "alarm", 3, 5),
     ]
+
+
+def test_past_forecasts_go_on_from_the_stored_ones_to_the_latest_in_bounded_space(tmp_path):
+    stage, made = Stage(tmp_path), 17 * np.arange(1, 201)
+    for seq in range(1, 3401):
+        stage.board.prediction(prediction(seq=seq))
+    stage.store("tank", START + made, np.full(200, 5.0), [(START + seq + 10, 10, 6, 5, 7) for seq in made[:100]])
+    recent = np.array(stage.board.panels["tank"].forecasts)
+    assert len(recent) == 5 * RECENT_FORECASTS
+    drawn = plot_data(History(tmp_path), "tank", START + 100, START + 4000, 1000, recent)["forecasts"]
+    assert (drawn["time"] - START - 10).tolist() == made[5:].tolist()

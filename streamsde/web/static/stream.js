@@ -4,7 +4,6 @@ const FAN_POINTS = 240;
 const FAN_SHARE = 0.25; // of the past that is in view
 const FARTHEST_FAN = 30 * 86400;
 const USUAL_READINGS = 750; // about so many are in view when the page opens
-const SEEN_FORECASTS = 120; // kept, and at most so many fill the span in view
 const NO_LINE = {
   ...{ time: [], min: [], mean: [], max: [], outliers: [], inputs: {}, gaps: [], alarms: [], actions: [] },
   forecasts: { time: [], horizon: [], mean: [], lo: [], hi: [] },
@@ -55,16 +54,6 @@ function accuracyTiles({ status }) {
   ];
 }
 
-/** Forecasts are stored in batches. Those that the page has `seen` since the last batch are added to a line's. */
-function withSeenForecasts(line, seen) {
-  const later = seen.filter(({ time }) => !(time <= line.forecasts.time.at(-1)));
-  const columns = Object.entries(line.forecasts).map(([name, column]) => [
-    name,
-    [...column, ...later.map((each) => each[name])],
-  ]);
-  return { ...line, forecasts: Object.fromEntries(columns) };
-}
-
 /** A line that goes on to the last reading, which may have come since it was fetched. */
 function extended(line, { time, value, outlier }) {
   if (!(time > line.last && line.time.at(-1) === line.last)) return line;
@@ -76,7 +65,6 @@ function extended(line, { time, value, outlier }) {
 class StreamPage {
   stored = NO_LINE;
   clock = LOCAL;
-  seen = [];
   plots = new Map();
 
   constructor() {
@@ -152,10 +140,6 @@ class StreamPage {
     if (answer) this.stream = answer.stream;
     if (JSON.stringify(before?.alarms) !== JSON.stringify(this.stream?.alarms)) this.linePoll.refresh();
     if (!before) this.fanPoll.refresh();
-    const [far, [from, to]] = [this.stream?.latest?.forecast.at(-1), this.span.times()];
-    if (known(far?.lo) && far.time - (this.seen.at(-1)?.time ?? 0) > (to - from) / SEEN_FORECASTS) {
-      this.seen = [...this.seen.slice(1 - SEEN_FORECASTS), far];
-    }
     this.draw();
   }
 
@@ -226,7 +210,7 @@ class StreamPage {
 
   drawPlots() {
     const { stream, part } = this;
-    this.line = withSeenForecasts(extended(this.stored, lastReading(stream)), this.seen);
+    this.line = extended(this.stored, lastReading(stream));
     const { time, inputs, forecasts } = this.line;
     const band = bandName(stream.status);
     const fans = [!isMute(stream) && ["fan", `Forecast, ${band}`], this.whatIf.answer && ["past", "What if"]];
