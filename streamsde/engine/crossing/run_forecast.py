@@ -124,9 +124,7 @@ class RunForecast(Struct):
 
 def _wait(soon: float, outlook: Outlook) -> float:
     """Until the next search. `soon` is an early estimate of the time to the nearest limit."""
-    length = (
-        max(outlook.age, outlook.usual_end / 2) if outlook.clarity and outlook.usual_end < math.inf else outlook.age
-    )
+    length = max(outlook.age, outlook.usual_end / 2) if outlook.usual_end < math.inf else outlook.age
     scale = min(max(2 * soon, _AT_THE_LIMIT * length), length)
     small = _SMALL_WAIT if soon < _FAR_AGES * length else _LARGE_WAIT / 2
     return min(max(small * scale, _CHEAP_SECONDS), _LARGE_WAIT * scale)

@@ -44,7 +44,7 @@ class Schedule(Struct):
         self.readings, self.settled = self.readings + 1, 0 if stirred else self.settled + 1
         if not time >= self.time:
             return True
-        if excess > 0 or stirred or time >= self.due or self.readings >= self.patience:
+        if excess > 0 or (stirred and self.patience < RECENT) or time >= self.due or self.readings >= self.patience:
             spacing = (self.workload * math.exp((self.time - time) / _FADING_SECONDS)) ** 2
             return self.readings * (_HASTE if gross or self.matters else 1) >= spacing
         return False

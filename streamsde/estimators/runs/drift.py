@@ -19,10 +19,9 @@ from streamsde.estimators.runs.shapes import AHEAD, LOG_STEP, Shapes, all_shapes
 
 MEANS = 16  # that a run is summed up in
 
-# The kinds of disturbance, with sizes as shares of the travel in one age at the present pace: the sd of ε after one
-# age, that of β after one age, and that of a ripple in v which does not average out.
-_KINDS = itertools.product((0.02, 0.12, 0.4), ((0.0, 0.0), (0.08, 0.0), (0.2, 0.0), (0.0, 0.03)))
-_WANDER, _DIFFUSION, _RIPPLE = np.array([(wander, *rough) for wander, rough in _KINDS]).T
+# The kinds of disturbance: the sd of ε after one age, and that of β as a share of an age's travel at the present pace.
+_WANDER, _DIFFUSION = np.array(list(itertools.product((0.02, 0.12, 0.4), (0.0, 0.08, 0.2)))).T
+_DEGREES = 4.0  # of freedom of the Student's t that is taken for the Gaussian, since those sizes may all be too small
 
 _LEAST_WANDER = 0.18  # ahead, however closely the run has kept to its shape so far
 _MEAN_WANDER = 0.5  # the variance of ε's mean over a stretch, as a share of that at its end
@@ -34,29 +33,29 @@ _TAIL = 6.0  # past which more of it counts only by its logarithm
 def drift_paths(means: Means, count: int) -> Matrix:
     """Equally likely paths of the level, at the times of `AHEAD`."""
     shapes, paces = all_shapes(), means.paces()
-    ripples = np.multiply.outer(_RIPPLE**2, np.append(paces[0], paces) ** 2)
-    covariances = _covariances(means, paces, means.variances + ripples)
+    covariances = _covariances(means, paces)
     unit = np.sqrt(covariances[-1].diagonal())  # which keeps the matrices well conditioned in any units
     covariances = covariances / np.outer(unit, unit) + 1e-10 * np.eye(len(unit))
     curves = shapes.at(means.times)
     y, basis = np.diff(means.levels) / unit, (curves[1:] - curves[:-1]) / unit[:, None]
 
-    # Generalised least squares for b, with a row for each kind of disturbance and a column for each shape.
+    # Generalised least squares for b ≥ 0, with a row for each kind of disturbance and a column for each shape.
     precisions = np.linalg.inv(covariances)
     weighted_y = precisions @ y
     information = np.array([np.einsum("is,is->s", precision @ basis, basis) for precision in precisions])
     scales = np.maximum(weighted_y @ basis, 0) / information
-    misfit = (weighted_y @ y)[:, None] - scales**2 * information
-    log_evidence = -0.5 * (misfit + np.log(information) + np.linalg.slogdet(covariances)[1][:, None])
+    misfit = np.maximum((weighted_y @ y)[:, None] - scales**2 * information, 0)
+    deviance = (len(y) + _DEGREES) * np.log1p(misfit / _DEGREES)
+    log_evidence = -0.5 * (deviance + np.log(information) + np.linalg.slogdet(covariances)[1][:, None])
     shape, kind = np.divmod(draws.resampled(_log_posterior(log_evidence, shapes).T.ravel(), count), len(_WANDER))
     scale = scales[kind, shape]
 
     # The present level is the last mean, less its likely error, carried on to now.
-    error_variance = means.variances[-1] + ripples[kind, -1]
+    error_variance = means.variances[-1]
     residual = weighted_y[kind, -1] - scale * (precisions[:, -1] @ basis)[kind, shape]
     level = means.levels[-1] - error_variance * residual / unit[-1] - scale * curves[-1, shape]
     explained = np.minimum(error_variance * precisions[kind, -1, -1] / unit[-1] ** 2, 1)
-    level_variance = error_variance * (1 - explained) + ripples[kind, -1]
+    level_variance = error_variance * (1 - explained)
 
     pace_variance = _MEAN_WANDER * np.outer(_WANDER[kind] ** 2 + _LEAST_WANDER**2, np.log1p(AHEAD))
     pace_variance += np.minimum(1 / (information[kind, shape] * scale**2 + 1e-300), 1)[:, None]
@@ -66,15 +65,15 @@ def drift_paths(means: Means, count: int) -> Matrix:
     return paths
 
 
-def _covariances(means: Means, paces: Vector, mean_variances: Matrix) -> Matrix:
+def _covariances(means: Means, paces: Vector) -> Matrix:
     """Of the changes between the means, for each kind of disturbance."""
     spans, behind = np.diff(means.times), 1 - (means.times[1:] + means.times[:-1]) / 2
-    behind = behind**1.5 + behind**3  # ε is smooth lately, and a run's start keeps to no shape
+    behind = behind**1.5 + 6 * behind**4  # ε is smooth lately, and a run's start keeps to no shape
     difference = np.diff(np.eye(len(means.times)), axis=0)
     covariances: Matrix = (
         np.multiply.outer(_WANDER**2, np.minimum.outer(behind, behind) * np.outer(paces * spans, paces * spans))
         + np.multiply.outer(_DIFFUSION**2, np.diag(paces**2 * spans))
-        + (difference * mean_variances[:, None, :]) @ difference.T
+        + (difference * means.variances) @ difference.T
     )
     return covariances
 

@@ -18,7 +18,7 @@ _BRIEFER, _SLOWER = 4.0, 8.0  # a swing that differs from the run by such a fact
 _AS_FAR, _AS_LONG = 0.8, 0.7  # of the run: a swing that turned by itself any sooner says nothing of it
 _SUDDEN = 0.05  # of a swing's length: a way back as short as this is a reset
 _HABIT, _AUTOMATIC = 3, 20 * 3600.0  # so many resets, more often than anybody's daily round, are a machine's
-_MISSED_RESET = 1.8  # times their usual travel, which is about what one missed reset allows
+_MISSED_RESET = 1.6  # times their usual travel; a limit any nearer is at risk from one late reset
 
 
 class EarlierRun(NamedTuple):
@@ -115,7 +115,7 @@ def automatic_ceiling(earlier: list[EarlierRun], usual: float) -> float:
     freed four times a day, long before it is full, is not about to fill.
     """
     travels = [each.travel for each in earlier if each.was_reset]
-    return _MISSED_RESET * max(travels) if len(travels) >= _HABIT and usual < _AUTOMATIC else np.inf
+    return _MISSED_RESET * median(travels) if len(travels) >= _HABIT and usual < _AUTOMATIC else np.inf
 
 
 def novelty(levels: Vector, start: int) -> float:

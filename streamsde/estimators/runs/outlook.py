@@ -133,6 +133,9 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook 
     age, matches = _matches(run_times, levels, _curves(earlier, times, values, run, noise), run, noise)
     mismatch = min((each.mismatch for each in matches), default=math.inf)
     own, repeated = _own_credence(run_times, levels, run, noise), 1 / (1 + (mismatch / _POOR_MATCH) ** 4)
+    turned = sum(not each.was_reset for each in earlier)
+    if turned and run.steadiness < _STEADINESS[1]:  # it may be one more such swing, too faint to be matched with them
+        own /= 1 + turned
     credence = repeated + (1 - repeated) * own
     if credence < _NEGLIGIBLE or not age > 0:
         return None
@@ -148,7 +151,7 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook 
     usual = math.inf if corner else usual_duration(earlier, times, run)
     paths = run.sign * np.minimum(np.vstack(parts), levels.item(0) + automatic_ceiling(earlier, usual))
 
-    newness, turned = novelty(run.sign * values, run.start + corner), sum(not each.was_reset for each in earlier)
+    newness = novelty(run.sign * values, run.start + corner)
     is_repeat = 1 - _ramp(mismatch, *_CLOSE_MATCH) if turned < 2 else 0.0
     is_overdue = usual == math.inf and not turned and len(earlier) > 0
     return Outlook(

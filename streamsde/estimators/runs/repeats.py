@@ -120,8 +120,8 @@ def _extended(times: Vector, levels: Vector, noise_sd: float) -> tuple[Vector, V
     first, second, third = np.interp(end * np.linspace(0.4, 1, 15), times, levels).reshape(3, 5).mean(axis=1)
     earlier, later = second - first, max(third - second, 1e-150)  # at 0.6 and 0.8 of the way
     power = math.log(max((earlier - noise_sd) / later / 1.15, 1.0)) / math.log(0.8 / 0.6)
-    before, last = np.diff(np.interp(end * np.array([0.8, 0.9, 1]), times, levels))
-    if before - 3 * noise_sd > last * (0.95 / 0.85) ** _CAME_TO_REST:
+    before, last = np.diff(np.interp(end * np.array([0.7, 0.85, 1]), times, levels))
+    if before - 3 * noise_sd > last * (0.925 / 0.775) ** _CAME_TO_REST:
         return times, levels
     travel = np.cumsum(later / 0.21 * (np.sqrt(_BEYOND[1:] * _BEYOND[:-1]) / 0.8) ** -power * np.diff(_BEYOND))
     return np.append(times, end * _BEYOND[1:]), np.append(levels, levels[-1] + travel)
