@@ -63,7 +63,7 @@ def test_a_weekly_refill_is_not_counted_on_however_much_is_left():
 
 
 def test_a_disk_that_its_log_rotation_frees_is_not_about_to_fill_until_that_fails():
-    times, used = disk(0, 4.42, stuck=4, interval=2 * MINUTE)  # from 40% to 70% four times a day
+    times, used = disk(0, 4.33, stuck=4, interval=2 * MINUTE)  # from 40% to 70% four times a day
     _, full = foresee(times, used, ["1d"], above=99)
     rotated = slice(*times.searchsorted(times[0] + np.array([1.5, 4.2]) * DAY))
     assert np.isnan(full.eta[rotated]).all()
