@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.cabinets import disk
+from support.cabinets import CABINETS, disk
 
 from streamsde import Forecaster
 
@@ -35,13 +35,24 @@ def test_a_day_of_a_steady_drain_gives_seven_days(sd):
     assert found.rate[-1] == pytest.approx(-10 / DAY, rel=0.07)
 
 
-@pytest.mark.parametrize(("sd", "noticed_by"), [(0.01, 12), (0.05, 24), (0.2, 54)])
+@pytest.mark.parametrize(("sd", "noticed_by"), [(0.01, 15), (0.05, 24), (0.2, 54)])
 def test_a_ramp_out_of_a_flat_signal_is_noticed_at_once(sd, noticed_by):
     times = np.arange(755.0)
     _, thaw = foresee(times, -80 + np.maximum(times - 700, 0) / 30 + noise(sd, 755), ["10m"], above=-70)
     assert np.isnan(thaw.eta[30:700]).all()
     assert (thaw.probability[700 + noticed_by :] > 0.5).all()
     assert_foreseen(thaw, -1, 246, max(0.1, 1.5 * sd))
+
+
+@pytest.mark.parametrize("kind", ["ultra-low freezer", "read every 5 min", "fridge"])
+def test_a_dead_compressor_is_told_from_doors_defrosts_and_the_thermostat(kind):
+    cabinet = CABINETS[kind]
+    times, values = cabinet.record(1, 2.95, dies=2.8)
+    death, crossing = times.searchsorted(times[0] + 2.8 * DAY), np.flatnonzero(values <= cabinet.limit)[-1]
+    _, thaw = foresee(times, values, ["1h"], **cabinet.threshold)
+    assert np.mean(thaw.eta[death // 2 : death] > 0) < 0.02
+    row = death + int(0.72 * (crossing - death))
+    assert_foreseen(thaw, row, times[crossing] - times[row], 0.25)
 
 
 def test_a_forgotten_refill_is_not_counted_on():

@@ -8,18 +8,28 @@ from streamsde.arrays import Matrix, Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.crossing.limit import Limit
 from streamsde.engine.crossing.passage import LEAD, MARGIN, VARIANCE, upper_tail
+from streamsde.engine.past import RECENT, Past
 from streamsde.engine.postprocessor import Postprocessor
 from streamsde.engine.tracker import Tracker
 
 LEADS = 32
 
-_STEPS = np.arange(LEADS, dtype=float)
+_SAMPLED = 512  # recent readings, for their variance
 _LEAST_REACH = 256.0  # intervals; a fitted model sees ahead from its first reading
 _SURPRISE = 3.0  # standard deviations from the forecast
 _SETTLES_BELOW = 0.6  # far forecasts with this share of the readings' variance know nothing either
 _SOONEST = 4  # readings after the last forecast, on a surprise
 _WITHIN_REACH = 0.05  # the chance of ever crossing
 _NEAR, _AFAR = 16, 64  # readings between forecasts, while a limit is within reach and while none is
+
+
+@kernel
+def _recent_variance(past: Past) -> float:
+    first, last = max(past.size - RECENT, 0), past.values[past.size - 1]
+    count, total, squares = 0, 0.0, 0.0
+    for i in range(first, past.size, (past.size - first) // _SAMPLED | 1):
+        count, total, squares = count + 1, total + past.values[i] - last, squares + (past.values[i] - last) ** 2
+    return max(squares / count - (total / count) ** 2, 0.0)
 
 
 class FarBands(Struct):
@@ -34,7 +44,6 @@ class FarBands(Struct):
     leads: Vector  # these three begin with the estimate at that time
     means: Vector
     variances: Matrix  # of the noise-free signal, by the band's lower and upper side
-    recent_variance: float  # of the recent readings
     usual_variance: float  # that of a forecast which knows nothing of the present
     near: bool  # a limit is within reach
     _bands: Matrix
@@ -45,15 +54,20 @@ class FarBands(Struct):
         self.leads, self.means, self.variances = np.zeros(LEADS + 1), np.zeros(LEADS + 1), np.zeros((LEADS + 1, 2))
         self._bands, self._table, self._z = np.zeros((LEADS, 4)), np.zeros((LEADS + 1, 3)), z
 
-    def ask(self, tracker: Tracker, estimate: float, span: float) -> None:
-        """`span` is that of the past."""
-        interval = tracker.postprocessor.interval
-        self.leads[1:] = interval * (_STEPS + max(span / 2 / interval, _LEAST_REACH) ** (_STEPS / (LEADS - 1)))
+    def ask(self, tracker: Tracker, past: Past, estimate: float) -> None:
+        self._choose_leads(tracker.postprocessor.interval, past)
         tracker.forecast(self.leads[1:], self._bands)
-        self._take(tracker.postprocessor, estimate)
+        self._take(tracker.postprocessor, past, estimate)
 
     @kernel
-    def _take(self, postprocessor: Postprocessor, estimate: float) -> None:
+    def _choose_leads(self, interval: float, past: Past) -> None:
+        """Ever further apart, up to half the span of the past."""
+        reach = max((past.times[past.size - 1] - past.times[0]) / 2 / interval, _LEAST_REACH)
+        for i in range(LEADS):
+            self.leads[i + 1] = interval * (i + reach ** (i / (LEADS - 1)))
+
+    @kernel
+    def _take(self, postprocessor: Postprocessor, past: Past, estimate: float) -> None:
         bands, shift = self._bands, postprocessor.unwrapper.shift(postprocessor.value)
         self.time, self.readings, self.rows, self.means[0] = postprocessor.time, 0, 1, estimate
         self.near = False
@@ -64,10 +78,10 @@ class FarBands(Struct):
             self.means[i + 1], self.rows = mean - shift, i + 2
             for side in range(2):
                 self.variances[i + 1, side] = self._variance(hi - mean if side else mean - lo, postprocessor.noise)
-        settled = self.recent_variance
+        settled = recent_variance = _recent_variance(past)
         for i in range(LEADS // 2, self.rows):
             settled = min(settled, (self.variances[i, 0] + self.variances[i, 1]) / 2)
-        self.usual_variance = max(settled, _SETTLES_BELOW * self.recent_variance, 1e-300)
+        self.usual_variance = max(settled, _SETTLES_BELOW * recent_variance, 1e-300)
 
     @kernel
     def _variance(self, half_width: float, noise: float) -> float:

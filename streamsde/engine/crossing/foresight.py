@@ -39,16 +39,21 @@ class Foresight(Struct):
         self.limits = [Limit(threshold, options.level, LEADS + 1) for threshold in options.thresholds.values()]
         self._answers = [(name, limit.answer) for name, limit in zip(options.thresholds, self.limits, strict=True)]
 
-    def step(self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool) -> float:
-        """Gives the rate to publish. `learned` says whether the reading has joined the past."""
+    def step(self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool, warned: bool) -> float:
+        """Gives the rate to publish.
+
+        `learned` says that the reading has joined the past, and `warned` that a threshold's alarm stands at a warning.
+        """
         if not self.limits:
             return rate
         postprocessor = tracker.postprocessor
-        search, forecast = self._due(postprocessor, past, estimate, learned, tracker.plans.version)
+        search, forecast = self._due(postprocessor, past, estimate, learned, warned, tracker.plans.version)
         if search:
-            self._search(tracker, past)
-        if (search or forecast) and self.run.credence < 1 and postprocessor.interval > 0:
-            self.far.ask(tracker, estimate, past.end - past.times.item(0))
+            was_sure = self.run.credence == 1
+            self._search(tracker, past, warned)
+            forecast = self.run.credence < 1 and (forecast or was_sure)
+        if forecast and postprocessor.interval > 0:
+            self.far.ask(tracker, past, estimate)
         return self._publish(postprocessor, past, estimate, rate)
 
     def crossings(self) -> dict[str, Crossing]:
@@ -67,22 +72,21 @@ class Foresight(Struct):
 
     @kernel
     def _due(
-        self, postprocessor: Postprocessor, past: Past, estimate: float, learned: bool, plans: int
+        self, postprocessor: Postprocessor, past: Past, estimate: float, learned: bool, warned: bool, plans: int
     ) -> tuple[bool, bool]:
         """Whether the past is to be searched for a run, and whether the estimator's far forecasts are needed."""
         if not past.size:
             return False, False
-        search = (learned and (self.run.is_due(past) or past.edits != self.edits)) or plans != self.plans
-        self.plans = plans
-        return search, self.run.credence < 1 and self.far.is_due(postprocessor.time, estimate, postprocessor.noise)
+        replanned, self.plans = plans != self.plans, plans
+        search = learned and (self.run.is_due(past, warned) or past.edits != self.edits)
+        forecast = self.run.credence < 1 and self.far.is_due(postprocessor.time, estimate, postprocessor.noise)
+        return search or replanned, forecast or replanned
 
-    def _search(self, tracker: Tracker, past: Past) -> None:
+    def _search(self, tracker: Tracker, past: Past, warned: bool) -> None:
         is_direction = tracker.postprocessor.unwrapper.turn  # which goes round, and has no runs
-        self.run.search(past, [] if is_direction else self.limits, tracker.plans)
-        recent = slice(max(past.size - RECENT, len(past.counts)), past.size)
-        self.far.recent_variance = float(past.values[recent].var())
+        self.run.search(past, [] if is_direction else self.limits, tracker.plans, warned)
         if past.edits != self.edits:
-            self.edits = past.edits
+            self.edits, recent = past.edits, slice(max(past.size - RECENT, len(past.counts)), past.size)
             for limit in self.limits:
                 if not limit.gaps.count:
                     limit.gaps.recall(past.times[recent], limit.margin_of(past.values[recent]))

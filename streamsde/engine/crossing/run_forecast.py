@@ -49,7 +49,7 @@ class RunForecast(Struct):
         self._tail = int(PATHS * (1 - level) / 2)
 
     @kernel
-    def is_due(self, past: Past) -> bool:
+    def is_due(self, past: Past, warned: bool) -> bool:
         """Call it for each reading that joins the past."""
         last, schedule = past.size - 1, self.schedule
         lowest, highest, stepped = schedule.lowest, schedule.highest, False
@@ -58,12 +58,12 @@ class RunForecast(Struct):
             lowest, highest = lo - _SURPRISE * self.noise_sd, hi + _SURPRISE * self.noise_sd
             for column in range(len(self.input_steps)):
                 stepped |= abs(past.inputs[last, column] - past.inputs[last - 1, column]) > self.input_steps[column]
-        return schedule.is_due(past, lowest, highest) or stepped
+        return schedule.is_due(past, lowest, highest, warned and not schedule.matters) or stepped
 
-    def search(self, past: Past, limits: list[Limit], plans: InputPlans) -> None:
+    def search(self, past: Past, limits: list[Limit], plans: InputPlans, warned: bool) -> None:
         """Find a run toward any of the limits, and when it will pass each."""
         times, values, inputs = past.times[: past.size], past.values[: past.size], past.inputs[: past.size]
-        outlook = look_ahead(times, values, {limit.sign for limit in limits}) if limits else None
+        outlook = look_ahead(times, values, {limit.sign for limit in limits}, warned) if limits else None
         if outlook and not self._follows_inputs(times, inputs, outlook.age):
             weights = [limit.follow_run(outlook) for limit in limits]
             ahead = [limit.on_run for limit in limits if limit.margin_of(values[-1:]) > 0]

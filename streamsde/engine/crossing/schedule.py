@@ -2,14 +2,18 @@
 
 import math
 
+import numpy as np
+
 from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.past import RECENT, Past
 
-_QUIET = 256  # readings between searches, while there is no run and the signal stays near its recent range
-_QUIET_SECONDS, _QUIET_READINGS = 3600.0, 24  # but no longer than this, if that leaves so many readings
-_RANGE_READINGS, _RANGE_MARGIN = 128, 0.25  # that range, and the share of it that counts as near
-_PACE_READINGS, _PACE_MEMORY, _STIR = 8, 64, 5.0  # a change over so many readings, so many times the usual, is a stir
+# While there is no run, a search is due when the signal leaves its usual range, or stirs, or has long been quiet.
+_RANGE_READINGS, _RANGE_TAIL, _RANGE_WIDTH = 192, 0.15, 1.8  # the range is so many times as wide as these quantiles
+_RANGE_STEP = 0.25  # once outside, the range reaches this much further from the median than the signal does
+_OUTSIDE = 3  # readings in a row
+_PACE_READINGS, _PACE_MEMORY, _STIR = 8, 64, 5.0  # a stir is a change over so many readings, so many times the usual
+_QUIET_READINGS, _QUIET_SECONDS, _FEWEST_QUIET = 384, 3600.0, 24  # the sooner of the first two, but no fewer readings
 
 # A restless signal would ask for a search at nearly every reading. So each search adds to a workload, which fades,
 # and the least number of readings between two searches is its square. Searches that matter add least.
@@ -24,43 +28,49 @@ class Schedule(Struct):
     time: float = math.nan  # of the last search
     due: float
     readings: int  # since the last search
-    patience: int  # the most readings until the next
-    settled: int  # readings since the last run or stir, after which searches come ever more seldom
-    lowest: float  # with no run, a reading outside these two is a surprise
+    on_run: bool  # it found one
+    matters: bool  # which is new, or may reach a limit
+    lowest: float  # the usual range
     highest: float
+    outside: int  # readings in a row that were not where they were expected
     pace: float  # the usual change over a few readings
+    settled: int  # readings since the last run or stir, after which searches come ever more seldom
     workload: float
-    matters: bool  # the last search found a run that is new, or that may reach a limit
 
     @kernel
-    def is_due(self, past: Past, lowest: float, highest: float) -> bool:
+    def is_due(self, past: Past, lowest: float, highest: float, urgent: bool) -> bool:
         """Call it for each reading, with the range outside which that is a surprise."""
         time, value = past.times[past.size - 1], past.values[past.size - 1]
         change = abs(value - past.values[max(past.size - 1 - _PACE_READINGS, 0)])
         excess = max(lowest - value, value - highest)
         gross = excess > highest - lowest
-        stirred = gross or change > _STIR * self.pace
+        self.readings, self.outside = self.readings + 1, self.outside + 1 if excess > 0 else 0
+        self.settled = 0 if self.on_run or gross or change > _STIR * self.pace else self.settled + 1
         self.pace += (change - self.pace) / _PACE_MEMORY
-        self.readings, self.settled = self.readings + 1, 0 if stirred else self.settled + 1
         if not time >= self.time:
             return True
-        if excess > 0 or (stirred and self.patience < RECENT) or time >= self.due or self.readings >= self.patience:
-            spacing = (self.workload * math.exp((self.time - time) / _FADING_SECONDS)) ** 2
-            return self.readings * (_HASTE if gross or self.matters else 1) >= spacing
-        return False
+        if self.on_run:
+            asked = excess > 0
+        else:
+            asked = self.outside >= _OUTSIDE or self.readings >= min(self.settled // 3, _QUIET_READINGS)
+        if not (asked or urgent or time >= self.due):
+            return False
+        spacing = (self.workload * math.exp((self.time - time) / _FADING_SECONDS)) ** 2
+        return self.readings * (_HASTE if gross or urgent or self.matters else 1) >= spacing
 
     def note_run(self, time: float, wait: float, matters: bool) -> None:
         self._note(time, _NEEDED if matters else _NEEDLESS)
-        self.due, self.patience, self.settled, self.matters = time + wait, RECENT, 0, matters
+        self.due, self.on_run, self.matters = time + wait, True, matters
 
     def note_no_run(self, times: Vector, values: Vector) -> None:
-        time = times.item(-1)
+        time, value, recent = times.item(-1), values.item(-1), np.sort(values[-_RANGE_READINGS:])
         self._note(time, _FRUITLESS)
-        self.due = time + max(_QUIET_SECONDS, time - times.item(max(len(times) - _QUIET_READINGS, 0)))
-        self.patience, self.matters = min(self.settled // 2, _QUIET), False
-        lowest, highest = values[-_RANGE_READINGS:].min(), values[-_RANGE_READINGS:].max()
-        margin = _RANGE_MARGIN * (highest - lowest)
-        self.lowest, self.highest = lowest - margin, highest + margin
+        self.due = time + max(_QUIET_SECONDS, time - times.item(max(len(times) - _FEWEST_QUIET, 0)))
+        self.on_run = self.matters = False
+        tail, median = int(_RANGE_TAIL * len(recent)), recent.item(len(recent) // 2)
+        further = value + _RANGE_STEP * (value - median)
+        self.lowest = min(median + _RANGE_WIDTH * (recent.item(tail) - median), further)
+        self.highest = max(median + _RANGE_WIDTH * (recent.item(-1 - tail) - median), further)
 
     def _note(self, time: float, work: float) -> None:
         faded = self.readings / RECENT + (time - self.time) / _FADING_SECONDS if time >= self.time else 0.0

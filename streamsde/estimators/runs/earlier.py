@@ -15,7 +15,8 @@ _RESOLVED = 24  # entries; in fewer, the older means blur a jump into a slope
 _KEPT = 12
 _TURN = 0.25  # of a swing's travel: going back this far ends it
 _BRIEFER, _SLOWER = 4.0, 8.0  # a swing that differs from the run by such a factor is another kind of thing
-_AS_FAR, _AS_LONG = 0.8, 0.7  # of the run: a swing that turned by itself any sooner says nothing of it
+_JUMP = 0.3  # of its travel, at one reading: such a swing, as at a door, says nothing of a smooth run
+_AS_FAR, _AS_LONG = 0.85, 0.7  # of the run: a swing that turned by itself any sooner says nothing of it
 _SUDDEN = 0.05  # of a swing's length: a way back as short as this is a reset
 _HABIT, _AUTOMATIC = 3, 20 * 3600.0  # so many resets, more often than anybody's daily round, are a machine's
 _MISSED_RESET = 1.6  # times their usual travel; a limit any nearer is at risk from one late reset
@@ -42,6 +43,14 @@ def _middle_duration(times: Vector, values: Vector, low: int, high: int) -> floa
 
 
 @kernel
+def _largest_jump(values: Vector, sign: float, first: int, last: int) -> float:
+    largest = 0.0
+    for i in range(first, last):
+        largest = max(largest, sign * (values[i + 1] - values[i]))
+    return largest
+
+
+@kernel
 def _swings(
     times: Vector, values: Vector, sign: float, start: int, travel: float, least: float, noise_sd: float, found: Matrix
 ) -> int:
@@ -50,6 +59,7 @@ def _swings(
     A swing travels at least `least`, and ends when the signal has come back by as much.
     """
     own = _middle_duration(times, values, start, len(values) - 1) if travel > 0 else 0.0
+    is_smooth = _largest_jump(values, sign, start, len(values) - 1) < _JUMP / 2 * travel
     count, low, high, rising = 0, 0, 0, False
     for i in range(start + 1):
         level, size = sign * values[i], sign * (values[high] - values[low])
@@ -70,7 +80,9 @@ def _swings(
                     last -= 1
                 was_reset = last - first >= SHORTEST and i - last <= max(2.0, _SUDDEN * (last - first))
                 resolved = last - first >= min(_RESOLVED, (len(values) - start) // 2)
-                if resolved and (was_reset or (size >= _AS_FAR * travel and duration >= _AS_LONG * own)):
+                is_alike = size >= _AS_FAR * travel and duration >= _AS_LONG * own
+                jumped = is_smooth and _largest_jump(values, sign, first, last) > _JUMP * size
+                if resolved and (was_reset or is_alike) and not jumped:
                     row, count = found[count % len(found)], count + 1
                     row[0], row[1], row[2], row[3] = first, last, size, 1.0 if was_reset else 0.0
             low, rising = i, False

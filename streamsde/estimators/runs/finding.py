@@ -16,7 +16,7 @@ _MARGIN = 3.0  # standard errors, by which a block's mean is doubted
 _SPEED_UP = 8.0  # a run that becomes so many times faster, or slower, has a new cause
 _DECADE = 10.0
 _STAIRS = 4  # so many jumps are a slope, as a slow or coarse sensor shows it
-_YOUNG = 256  # readings
+_YOUNG, _EVIDENT = 256, 4.0  # in fewer readings, progress that is less evident than this is measured again
 _SPANS = np.unique((4 * 1.3 ** np.arange(28)).astype(int))  # of readings, over which that is looked for
 
 
@@ -73,7 +73,7 @@ def present_runs(values: Vector, noise: Noise) -> list[Run]:
     for sign in (1.0, -1.0):
         start, travel, steadiness = _steadiest_stretch(values, sign, *noise)
         progress = _steadiest_stretch(values[(start + len(values)) // 2 :], sign, *noise)[2]
-        if steadiness > 4 and len(values) - start < _YOUNG:
+        if steadiness > _EVIDENT > progress and len(values) - start < _YOUNG:
             progress = max(progress, _young_progress(sign * values[start:], noise.sd))
         runs.append(Run(start, sign, travel, steadiness, progress))
     return sorted(runs, reverse=True)

@@ -21,12 +21,17 @@ def upper_quartile(sizes: Vector) -> float:
     return np.sort(sizes).item(3 * (len(sizes) - 1) // 4)
 
 
+def _smallest_change(values: Vector) -> float:
+    sizes = np.abs(values[1:] - values[:-1])
+    sizes = sizes[sizes > 0]
+    return float(sizes.min()) if len(sizes) else 0.0
+
+
 def recent_noise(values: Vector) -> Noise:
     """From second differences, which a smooth run hardly touches. Their upper quartile ignores a few jumps."""
     recent = values[-_WINDOW:]
     changes = recent[1:] - recent[:-1]
     sd, digit = upper_quartile(np.abs(changes[1:] - changes[:-1])) / _UPPER_QUARTILE, 0.0
     if not changes.all():
-        sizes = np.abs(np.diff(values[-_DIGIT_WINDOW:]))
-        digit = float(sizes[sizes > 0].min()) if sizes.any() else 0.0
+        digit = _smallest_change(values[-_DIGIT_WINDOW:])
     return Noise(max(sd, digit / math.sqrt(12), 1e-12 * abs(values.item(-1)), 1e-100), digit)

@@ -82,16 +82,21 @@ class Outlook(NamedTuple):
         return np.where(beyond >= 0, times, np.inf), weights / weights.sum()
 
 
-def look_ahead(times: Vector, values: Vector, signs: Collection[float] = (1.0, -1.0)) -> Outlook | None:
-    """The future of the run that these readings end with, if they do and it has one of these directions."""
+def look_ahead(
+    times: Vector, values: Vector, signs: Collection[float] = (1.0, -1.0), unusual: bool = False
+) -> Outlook | None:
+    """The future of the run that these readings end with, if they do and it has one of these directions.
+
+    `unusual` says that it is already known to be none of the signal's own swings.
+    """
     if len(values) < _FEWEST:
         return None
     with np.errstate(all="ignore"):  # readings may be of any size, and the result is checked
-        outlook = _likeliest(times, values, signs)
+        outlook = _likeliest(times, values, signs, unusual)
         return outlook if outlook and math.isfinite(outlook.readings.sum()) else None
 
 
-def _likeliest(times: Vector, values: Vector, signs: Collection[float]) -> Outlook | None:
+def _likeliest(times: Vector, values: Vector, signs: Collection[float], unusual: bool) -> Outlook | None:
     """Of the present rise and fall, the younger first, and of any run that a reset has just begun."""
     noise, best = recent_noise(values), None
     runs = [run for run in present_runs(values, noise) if run.steadiness > _FAINTEST]
@@ -102,7 +107,7 @@ def _likeliest(times: Vector, values: Vector, signs: Collection[float]) -> Outlo
                 break
             continue
         carry_on = _carry_on_in_logarithms if falls_by_decades(values[run.start :]) else _carry_on
-        outlook = carry_on(times, values, run, noise)
+        outlook = carry_on(times, values, run, noise, unusual)
         if outlook and (best is None or outlook.credence > best.credence):
             best = outlook
             if best.credence > 1 - _NEGLIGIBLE:
@@ -116,17 +121,19 @@ def _has_turned(times: Vector, values: Vector, run: Run, noise: Noise) -> bool:
     return is_sure and not are_routine(earlier_runs(times, values, run, noise.sd), values)
 
 
-def _carry_on_in_logarithms(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook | None:
+def _carry_on_in_logarithms(times: Vector, values: Vector, run: Run, noise: Noise, unusual: bool) -> Outlook | None:
     logs = np.log(np.maximum(values, values[run.start :].min() / 100))  # earlier readings may have been zero or less
-    outlook = _carry_on(times, logs, run._replace(travel=logs.item(run.start) - logs.item(-1)), recent_noise(logs))
+    outlook = _carry_on(
+        times, logs, run._replace(travel=logs.item(run.start) - logs.item(-1)), recent_noise(logs), unusual
+    )
     if outlook is None:
         return None
     return outlook._replace(paths=np.exp(outlook.paths), readings=np.exp(outlook.readings), noise_sd=noise.sd)
 
 
-def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise) -> Outlook | None:
+def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise, unusual: bool) -> Outlook | None:
     """By the run's own drift and by the earlier runs that it matches, each as far as it can be believed."""
-    earlier = earlier_runs(times, values, run, noise.sd)
+    earlier = [each for each in earlier_runs(times, values, run, noise.sd) if each.was_reset or not unusual]
     if are_routine(earlier, values):
         return None
     run_times, levels = times[run.start :], run.sign * values[run.start :]
@@ -203,7 +210,8 @@ def _matches(
     least = 5 * noise.sd + 0.1 * (levels.item(-1) - levels.item(len(levels) // 2))
     if run.reset:  # by half way, a run shows itself
         matches = [each for each in matches if each.place > 0.25 and each.end > 2]
-    return age, [each for each in matches if each.remaining > least]
+    goes_on = run.progress > _PROGRESS[0]
+    return age, [each for each in matches if each.remaining > least or (goes_on and each.came_to_rest)]
 
 
 def _ramp(value: float, low: float, high: float) -> float:

@@ -46,6 +46,10 @@ class Match(NamedTuple):
     place: float  # of the best way
     remaining: float  # of the best way: the travel from now to the end
 
+    @property
+    def came_to_rest(self) -> bool:
+        return self.times.item(-1) <= self.end
+
     def paths(self, ahead: Vector, rows: slice) -> Matrix:
         """Equally likely paths of the level, with these rows of the fixed draws."""
         pace = draws.PACE[rows]
