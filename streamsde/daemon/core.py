@@ -272,7 +272,7 @@ class Daemon:
         deadline = time.monotonic() + TICK / 4  # an overloaded daemon keeps most of its time for readings
         while len(self._unswept) > left and time.monotonic() < deadline:
             if not (stream := self._unswept.pop()).retired:
-                self.look_at(stream)
+                self.look_at(stream, routine=True)
 
     def _look_after(self, stream: RunningStream) -> None:
         """A slow stream is nearly always in a thread, so it is looked at when it comes back."""
@@ -280,12 +280,12 @@ class Daemon:
             self._looked[stream.name] = time.monotonic()
             self.look_at(stream)
 
-    def look_at(self, stream: RunningStream) -> None:
+    def look_at(self, stream: RunningStream, routine: bool = False) -> None:
         listening = self._silence_is_real()
         now = self._journaled_until() if listening else self.clock.now()
         if listening and stream.intake.outages:
             self._losses.look_at(stream, now)
-        self.statuses.refresh(stream, now, self.sink.connected)
+        self.statuses.refresh(stream, now, self.sink.connected, routine)
         self.alarms.look_at(stream, now, listening)
         if listening:
             stream.review(now)

@@ -23,7 +23,8 @@ from streamsde.web.board import Board
 if TYPE_CHECKING:
     from streamsde.engine.channel import Channel
 
-_DESCRIPTIONS = 30  # of models, in a second
+_FIGURES = 200  # statuses in a second, at most, that bring only new figures
+_DESCRIPTIONS = 10  # of models, in a second
 _BEHIND = 10.0  # seconds of unlearned readings at which a stream is degraded
 _GRACE = 5.0  # seconds for which a stream that is starting keeps its retained status
 _ALARMS = ("stale", "fault")
@@ -42,6 +43,7 @@ class Statuses:
         self._sent: dict[str, bytes] = {}
         self._described: dict[str, tuple[object, int, float]] = {}  # estimator, seq, and when to renew
         self._added: dict[str, float] = {}
+        self._figures_due: dict[str, float] = {}  # by stream, on the monotonic clock
 
     def add(self, stream: RunningStream, now: float) -> None:
         self._added[stream.name] = now
@@ -64,7 +66,26 @@ class Statuses:
         """A broker that has restarted may have lost what it retained."""
         self._sent.clear()
 
-    def refresh(self, stream: RunningStream, now: float, connected: bool) -> None:
+    def _can_wait(self, stream: RunningStream, now: float) -> bool:
+        """Very many streams take turns to renew their figures. A change of health waits for nothing."""
+        if len(self.latest) <= _FIGURES or time.monotonic() >= self._figures_due.get(stream.name, 0.0):
+            return False
+        runner = stream.idle_runner()
+        if not runner or stream.failure or runner.error or self.disk_problem or stream.log.context.paused:
+            return False
+        return now - _next_arrival(runner.queue, now) < _BEHIND and all(
+            name in self._sent and self.latest[name].status == self._likely_health(runner.channels[output], now)
+            for output, name in stream.channels.items()
+        )
+
+    def _likely_health(self, channel: "Channel", now: float) -> Health:
+        word = channel.problem(now) or self._board.panels[channel.name].latest
+        return word.status if word else "warming"
+
+    def refresh(self, stream: RunningStream, now: float, connected: bool, routine: bool = False) -> None:
+        if routine and self._can_wait(stream, now):
+            return
+        self._figures_due[stream.name] = time.monotonic() + len(self.latest) / _FIGURES * random.uniform(0.5, 1.0)
         runner = stream.runner
         starting = not stream.failure and (runner is None or runner.recovering or _yet_to_begin(runner, stream))
         for output, name in stream.channels.items():
@@ -75,11 +96,14 @@ class Statuses:
                 self._described.pop(name, None)
                 status = self._with(stream, name, "fault", describe_failure(error))
                 encoded = _encode(status)
+            if (before := self.latest.get(name)) and before.status != status.status:
+                self._sent.pop(name, None)
             if encoded != self._shown.get(name):
                 self._shown[name] = encoded
                 self._show(status, starting)
             quiet = starting and abs(now - self._added[stream.name]) < _GRACE
-            if encoded != self._sent.get(name) and connected and not quiet and len(self._outbox.waiting) < 2 * ROOM:
+            room = ROOM // 10 if routine and name in self._sent else 2 * ROOM  # new figures never hold predictions up
+            if encoded != self._sent.get(name) and connected and not quiet and len(self._outbox.waiting) < room:
                 self._sent[name] = encoded
                 self._publish(status, encoded)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from support.bench import T0, exported, without_repeats
 from support.broker import Broker, free_port, wait_for
-from support.daemons import InThread, presence, relay, replay, write_config
+from support.daemons import PRESENCE, InThread, presence, relay, replay, write_config
 from support.other_brokers import ALL
 
 from streamsde.errors import StreamsdeError, UsageError
@@ -61,7 +61,8 @@ def test_it_says_online_publishes_and_says_offline(broker, tmp_path):
         for value in range(30):
             client.publish("tank", value)
         assert [message["value"] for message in client.messages(PREDICTION, 30)] == list(range(30))
-    late = broker.client("streamsde/#")
+    (own,) = (topic for topic in client.heard if topic.startswith(PRESENCE))
+    late = broker.client(STATUS, own)  # RabbitMQ sends no retained message to a wildcard
     assert counts(late, 30)["received"] == 30
     assert wait_for(lambda: presence(late)) == ["offline"]
     assert presence(client) == ["online", "offline"]
@@ -69,10 +70,10 @@ def test_it_says_online_publishes_and_says_offline(broker, tmp_path):
 
 def test_it_starts_while_the_broker_is_down_and_carries_on_through_its_restarts(broker, tmp_path, caplog):
     broker.stop()
-    with InThread(write_config(tmp_path, broker.url, BARE)) as daemon:
+    with InThread(write_config(tmp_path, broker.url, BARE, 'client_id = "lab"')) as daemon:
         daemon.problem("is the broker running")
         for round in range(1, 4):
-            client = broker.start().client("streamsde/#")
+            client = broker.start().client(STATUS, PRESENCE + "lab")
             wait_for(lambda client=client: presence(client) == ["online"])
             assert counts(client, 0)["received"] == 5 * (round - 1)
             for value in range(5):

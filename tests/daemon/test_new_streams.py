@@ -40,16 +40,27 @@ async def test_messages_that_wait_for_discovery_to_judge_an_id_survive(bench, in
     assert not bench.db.execute("SELECT * FROM unclaimed_readings").fetchall()
 
 
-async def test_a_topic_earns_its_stream_by_recurring_and_keeps_its_first_reading(bench, interrupt):
+async def test_a_sensor_s_first_message_is_predicted_and_neither_a_job_s_nor_a_binary_one(bench):
     bench.start(LAB)
     for number in range(600):
         bench.put(f"lab/job/{UUID(int=number * 7919**9)}/result", {"yield": 0.5})
+    for number, data in enumerate([b"\x01", b"\xff", b"\xcc\x80", b"\x00\x17", b"\xca\x01\x02\x03\x04"]):
+        bench.put(f"lab/raw/{number}", data)
+    bench.send("lab/freezer", -80.1)
+    assert list(bench.daemon.registry.streams) == ["lab_freezer"]
+    assert [message["value"] for message in await bench.predictions("lab_freezer")] == [-80.1]
+
+
+async def test_among_one_off_topics_a_stream_is_earned_by_recurring_and_keeps_its_first_reading(bench, interrupt):
+    bench.start(LAB)
+    for number in range(600):
+        bench.put(f"lab/job/{number}/result", {"yield": 0.5})
     bench.send("lab/freezer", -80.1)
     await interrupt(LAB)
     bench.send("lab/freezer", -80.1, retained=True)  # the broker's copy is no recurrence
-    assert not bench.daemon.registry.streams
+    assert len(jobs := set(bench.daemon.registry.streams)) == 20
     bench.send("lab/freezer", -80.2)
-    assert list(bench.daemon.registry.streams) == ["lab_freezer"]
+    assert bench.daemon.registry.streams.keys() - jobs == {"lab_freezer"}
     assert [row["value"] for row in bench.export("lab_freezer")] == ["-80.1", "-80.2"]
     assert bench.daemon.problem is None
 

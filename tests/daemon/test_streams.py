@@ -1,8 +1,11 @@
 """Which streams there are, and that none can trouble another."""
 
 import asyncio
+import json
 import re
+import time
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -174,3 +177,26 @@ async def test_many_streams_take_turns_to_describe_their_models_while_their_coun
     assert (later["counts"]["received"], later["model"]) == (5, first["model"])
     bench.reload('[streams.s]\ntopic = "s/+"\nhorizons = [1]')
     assert (await bench.status("s_299"))["model"] != first["model"]
+
+
+async def test_very_many_streams_take_turns_with_their_figures_and_not_with_their_health(bench):
+    bench.start('[streams.s]\ntopic = "s/+"')
+    for value in [*range(300)] * 2:
+        bench.put(f"s/{value}", 0, after=0.001)
+    await bench.settle()
+    stream, heard = bench.daemon.registry.streams["s_299"], bench.heard["streamsde/s_299/status"]
+
+    def sweep():
+        bench.daemon.look_at(stream, routine=True)
+        bench.turn()
+        status = json.loads(heard[-1])
+        return status["status"], status["counts"]["received"]
+
+    with patch("time.monotonic", return_value=time.monotonic()) as clock:
+        bench.daemon.look_at(stream)
+        bench.send("s/299", 1)
+        assert sweep() == ("warming", 2)
+        clock.return_value += 1.5
+        assert sweep() == ("warming", 3)
+        bench.now += 7200
+        assert sweep() == ("stale", 3)

@@ -25,6 +25,9 @@ from streamsde.store.unclaimed import StoredMessage, Unclaimed
 _LARGEST_INPUT = 1 << 16  # bytes, of a message that is kept as an input's last value
 _NUMBER = re.compile(rb"(?<!\w)[-.\d]+")  # but not the digits of a name, as in temp2
 _SHAPES = 8  # of a topic's messages, which are known to hold no new signal
+_UNIQUE_ID = re.compile(r"(?:[0-9a-f]{4}-?){6}", re.IGNORECASE)  # as in a UUID; a device's address is shorter
+_MOST_UNPROVEN = 20  # discovered streams that have hardly been heard, after which a topic must recur
+_PROVEN = 5  # journal entries, which is more than one message and the silence after it make
 
 
 class Candidate(NamedTuple):
@@ -32,7 +35,7 @@ class Candidate(NamedTuple):
 
     name: str
     origin: Origin
-    needs_recurrence: bool  # a topic such as job/4f2a/result is heard once, and is no sensor's
+    may_be_one_off: bool  # a topic such as job/4f2a/result is heard once, and is no sensor's
 
 
 @dataclass(slots=True)
@@ -118,9 +121,9 @@ class StreamFinder:
         registry, earlier = self._registry, self._readings.on(message.topic)
         repeated = message.retained and bool(earlier) and message.data == earlier[-1].data  # as at each subscription
         recurs = len(earlier) > repeated or bool(registry.sensors_on(message.topic))
-        waiting = []
+        trusted, waiting = recurs or self._has_benefit_of_doubt(message.topic), []
         for candidate in topic.candidates:
-            if (candidate.needs_recurrence and not recurs) or not self._make_room(candidate.origin, topic, message):
+            if (candidate.may_be_one_off and not trusted) or not self._make_room(candidate.origin, topic, message):
                 waiting.append(candidate)
             elif registry.is_wanted(candidate.name, candidate.origin):
                 self._catch_up(registry.add(candidate.name, candidate.origin), earlier)
@@ -129,8 +132,16 @@ class StreamFinder:
             stored = StoredMessage(message.topic, message.data, message.arrival, message.retained, message.queued)
             self._readings.keep(stored)
             topic.unclaimed += 1
-            if not recurs:
+            if not trusted:
                 log.info("heard %.200s, whose signals become streams at its next message", message.topic)
+
+    def _has_benefit_of_doubt(self, topic: str) -> bool:
+        """A first message makes streams at once, for as long as one-off topics cannot crowd sensors out."""
+        registry = self._registry
+        found = [registry.streams[name] for name, origin in registry.origins.items() if type(origin) is Discovered]
+        unproven = sum(stream.log.appended < _PROVEN for stream in found)
+        has_room = len(found) < registry.config.discovery.max_streams
+        return has_room and unproven < _MOST_UNPROVEN and not _UNIQUE_ID.search(topic)
 
     def _catch_up(self, stream: RunningStream, earlier: list[StoredMessage]) -> None:
         """Give a new stream what came before it, in order of arrival."""
