@@ -1,13 +1,13 @@
 """When the next commit is due. Each one writes whole pages, so a steady flow of messages shares them.
 
-A broker sends only so many messages ahead of their acknowledgements, and does not say how many. So a flow that falls
-silent may be waiting for the daemon, and is committed at once.
+A broker sends only so many messages ahead of their acknowledgements, and does not say how many. So a flow that comes
+soon after a commit and then falls silent may be waiting for the daemon, and is committed early.
 """
 
 import math
 
 _BURST = 8  # commits that may follow each other at once after a quiet spell, so that a lone reading never waits
-_SILENT_GAPS = 5.0  # usual gaps between messages; a random flow pauses for so long once in 150 gaps
+_SILENCE = 2.0  # times as long as the waiting messages took to come; a flow in regular bursts never pauses for so long
 _FULL = 32_768  # bytes, beside which the pages that any commit writes matter little
 _BYTES_PER_MESSAGE = 64  # that a commit holds beside a payload's readings
 
@@ -28,8 +28,7 @@ class CommitPace:
             return 0.0
         due, batch = self._due, count - self._committed_count
         if batch and 2 * batch >= self._last_batch:  # the broker's window may be full
-            usual_gap = (self._heard - self._committed) / batch
-            due = min(due, self._heard + _SILENT_GAPS * usual_gap)
+            due = min(due, self._heard + _SILENCE * (self._heard - self._committed))
         return due - now
 
     def note_commit(self, now: float) -> None:

@@ -54,6 +54,7 @@ from streamsde.web.board import Board
 
 TICK = 0.1  # seconds
 _SLICE = 0.005  # seconds of learning between looks at the network
+_MANY = 200  # streams; beyond them, an arrival may be stamped up to a slice late
 
 
 class Daemon:
@@ -177,8 +178,7 @@ class Daemon:
         if self.crashed.done():
             return
         try:
-            if delay := self.receiver.store():
-                self._turn_in(delay)
+            delay = self.receiver.store()
             self.scheduler.run(_SLICE)
             self._store_alarms()
             for link in self.links:
@@ -187,8 +187,14 @@ class Daemon:
                 link.send(caught_up=not self.receiver.unacknowledged)
             if self.scheduler.busy:
                 self._turn_in(0.0)
+            elif delay and not (self._is_crowded(delay) and self.source.pause(_SLICE)):
+                self._turn_in(delay)
         except Exception as error:
             self.crashed.set_exception(error)
+
+    def _is_crowded(self, delay: float) -> bool:
+        """Whether waking for each message would cost much, while they all wait for their commit anyway."""
+        return delay > _SLICE and len(self.registry.streams) > _MANY and not self.receiver.disk_problem
 
     def _store_alarms(self) -> None:
         if self.alarms.unsaved and not self.receiver.disk_problem:

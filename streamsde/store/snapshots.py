@@ -9,14 +9,15 @@ from typing import Any
 
 from streamsde.store.codec import pack, unpack
 from streamsde.store.database import Damaged, seal, unseal
+from streamsde.store.deflating import deflate, inflate
 
 _LENGTH = 4  # bytes that give the length of the first part
 
 
 def pack_snapshot(snapshot: dict[str, Any]) -> bytes:
     lasting, working = _split(snapshot)
-    first = seal(pack(lasting))
-    return len(first).to_bytes(_LENGTH) + first + pack(working)
+    first = seal(deflate(pack(lasting)))
+    return len(first).to_bytes(_LENGTH) + first + deflate(pack(working))
 
 
 def save_snapshot(db: sqlite3.Connection, stream: str, position: int, packed: bytes, keep: int | None) -> int:
@@ -39,12 +40,12 @@ def list_snapshots(db: sqlite3.Connection, stream: str) -> list[tuple[int, int]]
 
 def load_snapshot(db: sqlite3.Connection, row: int) -> Any:
     first, second = _parts(unseal(_data(db, row)))
-    return _joined(unpack(unseal(first)), unpack(second))
+    return _joined(unpack(inflate(unseal(first))), unpack(inflate(second)))
 
 
 def salvage_snapshot(db: sqlite3.Connection, row: int) -> Any:
     """A snapshot without its working state, which may be damaged."""
-    return unpack(unseal(_parts(_data(db, row))[0]))
+    return unpack(inflate(unseal(_parts(_data(db, row))[0])))
 
 
 def _data(db: sqlite3.Connection, row: int) -> bytes:

@@ -29,11 +29,17 @@ def simulate(published, window=np.inf, wait=WAIT, size=30):
     return np.array(delays), commits
 
 
+def bursts(size, period):
+    return np.arange(0, 30, period).repeat(size).tolist()
+
+
 def random_flow(rate, seconds=30):
     return np.cumsum(np.random.default_rng(0).exponential(1 / rate, rate * seconds)).tolist()
 
 
-@pytest.mark.parametrize("published", [np.arange(0, 30, 0.02).tolist(), random_flow(50), random_flow(500)])
+@pytest.mark.parametrize(
+    "published", [np.arange(0, 30, 0.02).tolist(), random_flow(50), random_flow(500), bursts(5, 0.1), bursts(10, 0.02)]
+)
 def test_a_steady_flow_makes_about_four_commits_a_second(published):
     delays, commits = simulate(published)
     assert 100 < commits < 150

@@ -53,6 +53,7 @@ class Link:
         self._connection: Connection | None = None
         self._socket: socket.socket | None = None
         self._greeted = self._writing = False
+        self._pause: asyncio.TimerHandle | None = None  # of the reading
         self._loop = asyncio.get_running_loop()
         self._ended = asyncio.Event()
         self._lock = threading.RLock()
@@ -144,6 +145,9 @@ class Link:
         finally:
             with self._lock:
                 self._connection, self._greeted, self._writing, self.online = None, False, False, False
+                if self._pause:
+                    self._pause.cancel()
+                    self._pause = None
                 self._loop.remove_reader(watched)
                 self._loop.remove_writer(watched)
                 with suppress(OSError):
@@ -161,6 +165,20 @@ class Link:
                     self._greet(connection)
                 self.outbox.keep_promises()
         self._wake()
+
+    def pause(self, seconds: float) -> bool:
+        """Let messages gather in the socket, and then wake. False if the broker's answers are needed meanwhile."""
+        if not (self._connection and self._socket and self.outbox.empty):
+            return False
+        if not self._pause:
+            self._loop.remove_reader(self._socket)
+            self._pause = self._loop.call_later(seconds, self._resume, self._socket)
+        return True
+
+    def _resume(self, watched: socket.socket) -> None:
+        self._pause = None
+        self._loop.add_reader(watched, self._receive)
+        self._receive()
 
     def _greet(self, connection: Connection) -> None:
         self._greeted, self._failure = True, f"lost the connection to {self._config.address()}"
