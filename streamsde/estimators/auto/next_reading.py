@@ -22,6 +22,7 @@ class NextReading(Struct):
     growth: float = 1.0  # of the error's size, from that of one step
     largest_moves: Vector  # of the inputs
     widening: float  # what is left of that after an input's unfamiliar move
+    response: float  # the last error, while the widening lasts: the move may do as much again
     _guesses: Matrix
     _importance: Vector
 
@@ -59,17 +60,19 @@ class NextReading(Struct):
         change, sd = self.growth * self.weights.means[0], self.growth * self.errors.sd[0]
         if outage and sd > 0:  # whatever caused it may have changed the course too
             change *= change**2 / (change**2 + sd**2)
-        return last + change, sd * max(self.widening, 1.0)
+        return last + change, max(sd * max(self.widening, 1.0), self.response)
 
     @kernel
     def settle(self, change: float, learning: bool) -> float:
         """Score the prediction by the reading's change, NaN if there was none. Gives the error, as for one step."""
         change /= self.growth
+        error = change - self.weights.means[0]
+        self.response = abs(error) if self.widening > 1 and math.isfinite(error) else 0.0
         self._importance[0] = learning
         self.weights.settle(change, self._importance)
         self.errors.settle(change, learning)
-        return float(change - self.weights.means[0])
+        return float(error)
 
     def restart(self) -> None:
-        self.widening = 0.0
+        self.widening = self.response = 0.0
         self.errors.restart()

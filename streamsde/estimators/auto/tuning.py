@@ -8,9 +8,9 @@ LEADS = 12  # steps that each time scale forecasts; it covers the default horizo
 RATIO = 6  # of a time scale's step to the next faster one's; even, and at most LEADS / 2, so that two blocks overlap
 SLOW_SCALES = 4  # they reach 15,552 intervals; each costs a tenth of the memory
 FAST_LENGTH = 1536  # steps held at the fastest scale; the analogs gain with every step, and pay for each
-SLOW_LENGTH = 256  # steps held at a slow scale: twenty times its reach
+SLOW_LENGTH = 192  # steps held at a slow scale: sixteen times its reach
 BOLDEST_FAR_CHANGE = 4.0  # times the range of all values so far, so that no slope is carried on for ever
-RECALLED_STEPS = 600  # at each slow scale in a rebuild: the longest memory of its members
+RECALLED_STEPS = 600  # at each slow scale in a rebuild: the longest memory of its members, twice
 RECALL_SPACING = 1.0  # steps; a block whose middle is farther from any entry of the past is a gap
 
 # What is learned from a step
@@ -79,7 +79,7 @@ FIRST_DESIGN, LONGEST_DESIGN = 64, 8192  # targets before the particle bank's fi
 PARTICLE_CATCH_UP = 128  # missed targets that the bank learns on waking; a design makes up for the rest
 
 # Cycles
-FAST_CYCLE_LAGS, SLOW_CYCLE_LAGS = 768, 128  # a longer period is found at a slower scale
+FAST_CYCLE_LAGS, SLOW_CYCLE_LAGS = FAST_LENGTH // 2, SLOW_LENGTH // 2  # a longer period is found at a slower scale
 CYCLE_REVIEW_STEPS = 16
 CYCLE_MEMORY, LEAST_CYCLE_MEMORY = 4.0, 50.0  # in periods, plus steps
 CYCLE_DEPTH = 0.4  # a dip's mismatch, as a share of the worst on either side; chance dips of a walk are shallower

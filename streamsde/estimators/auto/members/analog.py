@@ -61,9 +61,8 @@ class Analog(Struct):
             embedding.standardise(line)
             shape_gain = embedding.gains[1]  # one gain for all lags of the value keeps a shape in proportion
             for i in range(len(embedding.gains)):
-                embedding.gains[i] = self._importance[i] * (
-                    shape_gain if embedding.taps[i, 0] == VALUE else embedding.gains[i]
-                )
+                gain = shape_gain if embedding.taps[i, 0] == VALUE else embedding.gains[i]
+                embedding.gains[i] = self._importance[i] * gain
         count, values = self._find_neighbours(line, len(path)), line.series[VALUE]
         for i in range(len(path)):
             path[i] = values[line.now]

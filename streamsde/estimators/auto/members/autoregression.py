@@ -30,7 +30,6 @@ class Terms(NamedTuple):
     stretches: tuple[int, ...] = ()  # the ends of longer and longer changes
     degree: int = 1  # of the products of the core taps
     core_lags: int = 0  # the core: so many values of its own row, and the inputs' levels
-    core_levels: bool = False  # the core's older values are levels, and not changes
     direct: bool = False  # it learns each lead, instead of iterating the first
     row: int = VALUE
 
@@ -57,8 +56,7 @@ def _core_taps(terms: Terms, inputs: int) -> Taps:
     if terms.degree == 1:
         return {}
     taps = {(terms.row, 1, LEVEL): _LEVEL_SD}
-    for lag in range(2, terms.core_lags + 1):
-        taps |= {(terms.row, lag, LEVEL): _OLDER_LEVEL_SD} if terms.core_levels else {(terms.row, lag - 1, lag): 1.0}
+    taps |= {(terms.row, lag, LEVEL): _OLDER_LEVEL_SD for lag in range(2, terms.core_lags + 1)}
     return taps | {(FIRST_INPUT + i, 1, LEVEL): _LEVEL_SD for i in range(min(inputs, _CORE_INPUTS))}
 
 

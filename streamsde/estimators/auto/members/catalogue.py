@@ -55,37 +55,35 @@ CYCLE = Recipe("cycle", 0.0, lambda _: Cycle())
 
 FAST: dict[str, Recipe] = {
     "last reading": smoother(1.0),
-    "level": smoother(0.2, cost=0.3),
     "quick trend": smoother(1.0, 0.6, 0.95, cost=0.3),
     "trend": smoother(0.5, 0.1, 0.95),
     "slow trend": smoother(0.15, 0.008, cost=0.3),
     "steady trend": smoother(0.02, 0.0002, cost=0.3),
     "cycle": CYCLE,
+    # Learns within tens of readings, and follows a change.
     "short linear": autoregression(Terms(3, 2), cost=0, memory=300, patience=2),
-    "long linear": autoregression(Terms(32, 24, (32, 40, 48, 60, 72, 96, 120)), cost=3, memory=3000, evenness=0),
-    "sparse linear": autoregression(Terms(44, 28), cost=3, memory=3000, selectivity=0.3, evenness=2),
+    # Goes on learning while an input is unknown, and is not misled by an input's first moves.
+    "own past": autoregression(Terms(8, 0, (8, 16, 32, 64)), cost=1, memory=500, selectivity=0.3),
+    # For resonances and delayed inputs.
+    "long linear": autoregression(Terms(44, 28), cost=3, memory=3000, selectivity=0.3, evenness=2),
+    # Where a one-step model is wrong, iterating it multiplies the fault.
     "direct linear": autoregression(
         Terms(16, 12, (16, 24, 32, 48, 64), direct=True), cost=2, memory=2000, selectivity=0.3, evenness=0
     ),
-    "own past": autoregression(Terms(8, 0, (8, 16, 32, 64)), cost=1, memory=500, selectivity=0.3),
-    "recent quadratic": autoregression(
-        Terms(6, 4, degree=2, core_lags=2), cost=2, memory=100, selectivity=0.3, patience=2
-    ),
-    "cubic": autoregression(Terms(16, 12, degree=3, core_lags=3, core_levels=True), cost=2, memory=700),
-    "similar states": analog(8, 1, 0.8, relative=False, nugget=0.003, neighbours=24, cost=6),
-    "similar shapes": analog(12, 3, 0.9, relative=True, nugget=0.03, neighbours=24, cost=7),
-    "particle bank": particles(2, 32, 6, Shape(input_order=2), ("gain", "on_changes"), cost=5),
+    "cubic": autoregression(Terms(16, 12, degree=3, core_lags=3), cost=2, memory=700),
     "GP drift, order 2": gp_drift(2, 6, cost=3),
     "GP drift, order 3": gp_drift(3, 0, cost=3),
+    "particle bank": particles(2, 32, 6, Shape(input_order=2), ("gain", "on_changes"), cost=5),
+    "similar states": analog(8, 1, 0.8, relative=False, nugget=0.003, neighbours=24, cost=6),
+    "similar shapes": analog(12, 3, 0.9, relative=True, nugget=0.03, neighbours=24, cost=7),
 }
+# A slow scale steps seldom, so its members' costs are lower. What limits them is memory.
 SLOW: dict[str, Recipe] = {
     "last reading": smoother(1.0),
-    "level": smoother(0.02, cost=0.1),
+    "level": smoother(0.02),
     "trend": smoother(0.5, 0.1, 0.95),
-    "slow trend": smoother(0.15, 0.008, cost=0.1),
     "cycle": CYCLE,
     "short linear": autoregression(Terms(3, 4), cost=0, memory=300, patience=2),
-    "long linear": autoregression(Terms(16, 0, (16, 24, 32, 48)), cost=0.5, memory=500, selectivity=0.3),
     "similar states": analog(8, 2, 0.85, relative=False, nugget=0.03, neighbours=12, cost=0.5),
 }
 FAST_INPUT_LAGS, SLOW_INPUT_LAGS = 24, 6
