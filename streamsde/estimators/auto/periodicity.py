@@ -17,6 +17,7 @@ class Periodicity(Struct):
     counts: Vector
     best: IntVector  # the best dip at or beyond each lag, or 0
     period: int  # steps; 0 if there is none
+    swing: float  # the worst mismatch within a period
 
     def __init__(self, lags: int) -> None:
         self.mismatch, self.counts, self.best = np.zeros(lags), np.zeros(lags), np.zeros(lags, np.int64)
@@ -56,12 +57,18 @@ class Periodicity(Struct):
             ):
                 self.period = lag
             best[lag] = chosen
+        self.swing = 0.0
+        for lag in range(self.period):
+            self.swing = max(self.swing, mismatch[lag])
 
     @kernel
     def lag_beyond(self, line: DelayLine, steps: float) -> int:
-        """The best lag from which to copy the value some steps ahead, or 0."""
+        """The best lag from which to copy the value some steps ahead. Zero without one, or if the cycle broke off."""
         lag = self.best[int(steps) + 1] if 0 <= steps < len(self.best) - 1 else 0
-        return lag if lag <= line.ages[line.now] else 0
+        if lag > line.ages[line.now]:
+            return 0
+        latest = (line.series[VALUE, line.now] - line.series[VALUE, line.now - lag]) ** 2
+        return lag if latest <= min(tuning.CYCLE_BREAK * self.mismatch[lag], tuning.CYCLE_SWINGS * self.swing) else 0
 
     @kernel
     def forecast(self, line: DelayLine, steps: float) -> tuple[float, float]:
@@ -70,9 +77,9 @@ class Periodicity(Struct):
         beyond, total, mass, variance = steps, 0.0, 0.0, math.inf
         for _ in range(tuning.CYCLES_AVERAGED):
             lag = self.lag_beyond(line, beyond)
-            usual, latest = self.mismatch[lag] + 1e-200, (values[now] - values[now - lag]) ** 2
-            if lag == 0 or latest > tuning.CYCLE_BREAK * usual:
+            if lag == 0:
                 break
+            usual, latest = self.mismatch[lag] + 1e-200, (values[now] - values[now - lag]) ** 2
             place, fraction, square = now - lag + int(steps), steps % 1, max(usual, latest / 4)
             variance = min(variance, square)
             weight = (variance / square) ** 2

@@ -145,9 +145,9 @@ def extend(fast: Matrix, age: int, extension: Matrix) -> None:
     slope = 2 * (_mean_before(means, LEADS, half) - _mean_before(means, LEADS - half, half))
     earlier = 2 * (_mean_before(means, LEADS - half, half) - _mean_before(means, LEADS - 2 * half, half))
     first = 2 * (_mean_before(means, 2 * half, half) - _mean_before(means, half, half))
-    damping = 0.0  # for a path that turns; one that steepens fast is more likely an oscillation than a ramp
-    if slope * earlier > 0 and slope * first > 0:
-        decay = (slope / earlier) ** 2
+    damping, ramp_chance = 0.0, tuning.TURN_RAMP_CHANCE
+    if slope * earlier > 0 and slope * first > 0:  # a path that steepens fast is more likely an oscillation than a ramp
+        decay, ramp_chance = (slope / earlier) ** 2, tuning.RAMP_CHANCE
         damping = min(decay, 1.0) * min(tuning.STEEPENING / max(decay, slope / first), 1.0)
     damping *= slope**2 / (slope**2 + tuning.SLOPE_DOUBT * last_variance + 1e-300)
 
@@ -156,15 +156,19 @@ def extend(fast: Matrix, age: int, extension: Matrix) -> None:
     growth = last_variance / (_mean_before(variances, LEADS // 2, RATIO) + 1e-300)
     power = math.log(max(growth, 1.0)) / math.log(middle / (middle - LEADS // 2))
     power = min(max(power, tuning.LEAST_VARIANCE_POWER), tuning.MOST_VARIANCE_POWER)
-    extended, rise = mean, slope
+    last_mean = extended = _mean_before(means, LEADS, RATIO)
+    rise, distance = slope, 0.0  # in blocks from that last one
     for lead in range(1, LEADS + 1):
-        beyond = max(lead - _SEAM, 0)
-        if beyond:
-            rise *= damping
-            extended += rise
-        lost_slope = mean + beyond * slope - extended
+        if lead <= _SEAM:
+            extension[MEAN, lead - 1], extension[VARIANCE, lead - 1] = mean, variance
+            continue
+        move = 1 - age / RATIO if lead == _SEAM + 1 else 1.0
+        rise *= damping**move
+        extended, distance = extended + move * rise, distance + move
+        lost_slope = last_mean + distance * slope - extended
         extension[MEAN, lead - 1] = extended
-        extension[VARIANCE, lead - 1] = variance * (1 + beyond * RATIO / middle) ** power + lost_slope**2 / 3
+        extension[VARIANCE, lead - 1] = last_variance * (1 + distance * RATIO / middle) ** power
+        extension[VARIANCE, lead - 1] += ramp_chance * lost_slope**2
 
 
 @kernel

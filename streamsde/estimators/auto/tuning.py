@@ -84,7 +84,8 @@ CYCLE_REVIEW_STEPS = 16
 CYCLE_MEMORY, LEAST_CYCLE_MEMORY = 4.0, 50.0  # in periods, plus steps
 CYCLE_DEPTH = 0.4  # a dip's mismatch, as a share of the worst on either side; chance dips of a walk are shallower
 CYCLE_BREAK = 25.0  # times the usual mismatch, at which the cycle has broken off
-CYCLES_AVERAGED = 3
+CYCLE_SWINGS = 2.0  # the same in the worst mismatch within a period, which a lasting departure raises far less
+CYCLES_AVERAGED = 3  # earlier periods in a far forecast; more would lag behind a changing shape
 
 # Reconciling a slow scale with the next faster one
 RECONCILIATION_PRIOR = 2.0  # independent forecasts' worth of belief that the slow scale adds nothing
@@ -92,7 +93,8 @@ RECONCILIATION_MEMORY = 300
 STRANGE_EXCESS = 0.15  # of the known range; so far outside it, a pull back into it is only half believed
 STEEPENING = 1.25  # of a forecast's slope, beyond which it is taken for part of an oscillation
 SLOPE_DOUBT = 0.25  # a slope is damped by half when its square is this share of the forecast's variance
-LEAST_VARIANCE_POWER, MOST_VARIANCE_POWER = 0.4, 1.6  # of the lead, in an extension: 1 is a random walk's
+RAMP_CHANCE, TURN_RAMP_CHANCE = 0.25, 0.03  # that the slope goes on after all; and the same for a path that turns
+LEAST_VARIANCE_POWER, MOST_VARIANCE_POWER = 0.25, 1.6  # of the lead, in an extension: 1 is a random walk's
 DETAIL_RATE = 0.002  # of the variance of the faster scale about the slow one
 
 # Plans

@@ -84,6 +84,7 @@ SLOW: dict[str, Recipe] = {
     "trend": smoother(0.5, 0.1, 0.95),
     "cycle": CYCLE,
     "short linear": autoregression(Terms(3, 4), cost=0, memory=300, patience=2),
+    "own past": autoregression(Terms(8, 0, (8, 16, 32)), cost=0.3, memory=500, selectivity=0.3),
     "similar states": analog(8, 2, 0.85, relative=False, nugget=0.03, neighbours=12, cost=0.5),
 }
 FAST_INPUT_LAGS, SLOW_INPUT_LAGS = 24, 6
