@@ -9,6 +9,12 @@ class Auto(Model, frozen=True, kw_only=True):
     kind = "auto"
 
     def build(self, setup: Setup) -> Estimator:
-        from streamsde.estimators.auto.estimator import AutoEstimator
+        from streamsde.estimators.auto.estimator import new_estimator
 
-        return AutoEstimator(setup)
+        return new_estimator(len(setup.inputs), setup.timezone)
+
+    def revision(self) -> str:
+        """It follows the members too, which a benchmark or a test may change while the source stays the same."""
+        from streamsde.estimators.auto.estimator import prototype
+
+        return f"{super().revision()} {prototype(0, None).layout}"

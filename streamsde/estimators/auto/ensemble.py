@@ -5,24 +5,25 @@ import math
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import State, Struct, kernel
+from streamsde.compiled import Struct, kernel, shared
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.errors import ErrorModel
 from streamsde.estimators.auto.history import History
-from streamsde.estimators.auto.members.catalogue import input_model
-from streamsde.estimators.auto.members.protocol import Recipe
+from streamsde.estimators.auto.members import catalogue
+from streamsde.estimators.auto.members.autoregression import Autoregression
 from streamsde.estimators.auto.resting import RestSchedule
 from streamsde.estimators.auto.weights import Weights
 from streamsde.estimators.core.delay import FIRST_INPUT, VALUE
-from streamsde.estimators.core.grid import along
 
-_SCORED_LEADS = np.array(tuning.SCORED_LEADS, np.int64)
+_SCORED_LEADS = shared(np.array(tuning.SCORED_LEADS, np.int64))
 
 
 class Ensemble(Struct):
     """For each step, call `record` and then `advance`. The forecast is then in `weights.means` and `errors.sd`."""
 
     history: History
+    members: list[catalogue.AnyMember]
+    input_models: list[Autoregression]
     weights: Weights
     errors: ErrorModel
     schedule: RestSchedule
@@ -32,18 +33,17 @@ class Ensemble(Struct):
     unreviewed: int  # steps
     _importance: Vector
 
-    def __init__(self, history: History, recipes: dict[str, Recipe], input_lags: int, stacks: bool) -> None:
+    def __init__(self, history: History, recipes: dict[str, catalogue.Recipe], input_lags: int, stacks: bool) -> None:
         inputs = len(history.reading.inputs)
-        self.history, self.members = history, {name: recipe.build(inputs) for name, recipe in recipes.items()}
+        self.history, self.names = history, tuple(recipes)
+        self.members = [recipe.build(inputs) for recipe in recipes.values()]
         modelled = range(min(inputs, tuning.MODELLED_INPUTS))
-        self.input_models = [input_model(FIRST_INPUT + i, input_lags).build(inputs) for i in modelled]
+        self.input_models = [catalogue.input_model(FIRST_INPUT + i, input_lags, inputs) for i in modelled]
         self.weights = Weights(_SCORED_LEADS, tuning.LEADS, len(recipes), stacks)
         self.errors = ErrorModel(_SCORED_LEADS, tuning.LEADS)
         self.schedule = RestSchedule([recipe.cost for recipe in recipes.values()])
         self.paths, self.expected = np.zeros((len(recipes), tuning.LEADS)), np.full(len(recipes), math.nan)
-        self.judges = [self.weights]  # all that weigh the members, and so have a say in who rests
         self._importance = np.zeros(len(_SCORED_LEADS))
-        self._list_awake()
 
     @kernel
     def record(self, position: int, value: float, error: float, continues: bool) -> None:
@@ -64,68 +64,47 @@ class Ensemble(Struct):
             self.weights.settle(seen, self._importance)
             self.errors.settle(seen, history.learning)
 
+    @kernel
     def advance(self) -> None:
         """Let the members that are awake learn and forecast, and combine their paths."""
         history = self.history
-        for index, model in enumerate(self.input_models):  # first, since the members read the inputs' future
-            if not history.activity.is_switch(index):
-                model.advance(history, self.paths[0])
-        for _, member, path in self._awake:
-            member.advance(history, path)
-        if self._combine():
-            for judge in self.judges:
-                judge.note_merits(self.schedule.merits)
-            if self.schedule.review(history.line):
-                self._list_awake()
+        for i in range(len(self.input_models)):  # first, since the members read the inputs' future
+            if not history.activity.is_switch(i):
+                self.input_models[i].advance(history, self.paths[0])
+        for m in range(len(self.members)):
+            self.expected[m] = math.nan
+            if not self.schedule.rest_left[m]:
+                self.members[m].advance(history, self.paths[m])
+        if self.stepped:
+            self._combine()
 
+    @kernel
     def expect(self, steps: float) -> None:
         """Ask the members for the reading at hand, which lies `steps` after the newest step."""
-        history, expected = self.history, self.expected
-        for index, member, _ in self._awake:
-            expected[index] = member.expect(history, steps)
+        for m in range(len(self.members)):
+            if not self.schedule.rest_left[m]:
+                self.expected[m] = self.members[m].expect(self.history, steps)
 
     @kernel
-    def along_path(self, member: int, start: float, steps: float) -> float:
-        return along(self.paths[member], start, steps)
+    def review_is_due(self) -> bool:
+        return self.unreviewed >= tuning.REVIEW_STEPS and self.history.line.targets >= tuning.FIRST_REVIEW
 
     @kernel
-    def _combine(self) -> bool:
-        """Says whether it is time to review who rests."""
+    def review(self) -> None:
+        """Decide who rests. Any other weights of these members should have noted their merits first."""
+        self.unreviewed = 0
+        self.weights.note_merits(self.schedule.merits)
+        self.schedule.review(self.history.line)
+        for m in range(len(self.members)):
+            for i in range(tuning.LEADS if self.schedule.rest_left[m] else 0):
+                self.paths[m, i] = math.nan
+
+    @kernel
+    def _combine(self) -> None:
         line, means = self.history.line, self.weights.means
-        for member in range(len(self.expected)):
-            self.expected[member] = math.nan
-        if not self.stepped:
-            return False
         self.weights.combine(self.paths)
         newest, trust = line.latest[VALUE], min((line.ages[line.now] + 1) / tuning.FINDING_STEPS, 1.0) ** 4
         for i in range(len(means) if trust < 1 else 0):
             means[i] = newest + trust * (means[i] - newest)
         self.errors.issue(newest, means, self.weights.dissent, self.history.learning)
         self.stepped, self.unreviewed = False, self.unreviewed + (line.weights[line.now] > 0)
-        if self.unreviewed < tuning.REVIEW_STEPS or line.targets < tuning.FIRST_REVIEW:
-            return False
-        self.unreviewed = 0
-        return True
-
-    def _list_awake(self) -> None:
-        rests, members = self.schedule.rest_left, self.members.values()
-        self._awake = [(m, member, self.paths[m]) for m, member in enumerate(members) if not rests[m]]
-        self.paths[rests > 0] = math.nan
-
-    def dump(self) -> State:
-        members = {name: member.dump() for name, member in self.members.items()}
-        return super().dump() | {"members": members, "input_models": [model.dump() for model in self.input_models]}
-
-    def load(self, state: State) -> None:
-        if list(state["members"]) != list(self.members):
-            raise ValueError("the ensemble was saved with other members")
-        super().load(state)
-        for name, member in self.members.items():
-            member.load(state["members"][name])
-        for model, saved in zip(self.input_models, state["input_models"], strict=True):
-            model.load(saved)
-        self._list_awake()
-
-    def __setstate__(self, state: State) -> None:
-        super().__setstate__(state)
-        self._list_awake()  # a copy's paths must be views of its own table

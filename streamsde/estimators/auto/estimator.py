@@ -1,12 +1,14 @@
 """The `auto` estimator, which leads each reading through the parts."""
 
+import copy
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import Prototype, State, Struct, another_view, kernel
 from streamsde.estimators.auto import plans, tuning
 from streamsde.estimators.auto.logarithm import LogarithmTest, band_from_logarithm
 from streamsde.estimators.auto.next_reading import NextReading
@@ -15,7 +17,7 @@ from streamsde.estimators.auto.signal import SignalEstimate
 from streamsde.estimators.auto.staircase import Staircase
 from streamsde.estimators.auto.status import describe_members
 from streamsde.estimators.auto.time_scales import TimeScales
-from streamsde.estimators.contract import Band, Estimate, Setup
+from streamsde.estimators.contract import Band, Estimate
 from streamsde.estimators.core.bands import gaussian_band, set_band
 from streamsde.estimators.core.grid import along
 from streamsde.estimators.plans import at_level
@@ -25,7 +27,7 @@ class AutoEstimator(Struct):
     """`scales` forecasts from the grid's last step, and `next_reading` predicts the reading at hand.
 
     From the second day on, `seasonal` has a share in both. All work on the readings or, if `logarithmic`, on their
-    logarithms.
+    logarithms. Make one with `new_estimator`.
     """
 
     learning: bool = True
@@ -40,27 +42,27 @@ class AutoEstimator(Struct):
     logarithm_test: LogarithmTest
     previewed: int  # coming readings that the test has seen already
     offset: float  # of the forecasts, from readings that came too soon to make a step
+    _sampled: bool  # the seasonal member has a sample to learn
 
-    def __init__(self, setup: Setup) -> None:
-        self.scales = TimeScales(len(setup.inputs))
-        self.next_reading = NextReading(len(self.scales.fastest.members), len(setup.inputs))
-        self.scales.fastest.judges.append(self.next_reading.weights)
+    def __init__(self, inputs: int, timezone: str | None) -> None:
+        self._settings, self.scales = (inputs, timezone), TimeScales(inputs)
+        self.next_reading = NextReading(len(self.scales.fastest.members), inputs)
         self.signal, self.staircase, self.logarithm_test = SignalEstimate(), Staircase(), LogarithmTest()
-        self.seasonal = Seasonal(setup.timezone)
+        self.seasonal = Seasonal(timezone)
         self._older: tuple[Vector, Matrix, Vector] | None = None
 
     def predict(self, time: float, inputs: Vector) -> Band:
-        steps = self._announce(time, inputs)
-        if not math.isnan(steps):
-            self.scales.fastest.expect(steps)
-        band = self._predict()
+        band = self._predict(time, inputs)
         return self.seasonal.blended(time, *band) if self.seasonal.ready else band
 
     def update(self, value: float) -> Estimate:
-        sampled = self._take(value)
-        self.scales.advance()
-        estimate = self._estimate()
-        if sampled:
+        estimate, wants_refit = self._update(value)
+        if wants_refit:
+            ensemble = another_view(self).scales.fastest
+            ensemble.history.wants_refit = False
+            for member in ensemble.members:
+                member.refit(ensemble.history)
+        if self._sampled:
             self.seasonal.advance(self.learning, self._ensemble_forecast)
         return estimate
 
@@ -84,18 +86,18 @@ class AutoEstimator(Struct):
         return history.reading.time
 
     def forecast_plan(self, times: Vector, inputs: Matrix, level: float) -> Matrix:
-        grid, bands, found = self.scales.grid, np.zeros((len(times), 4)), None
+        scales, bands, found = copy.deepcopy(self).scales, np.zeros((len(times), 4)), None
         if inputs.size and not self.restarted:
-            found = plans.forecast_plan(self.scales, (times - grid.time) / grid.interval, inputs)
+            found = plans.forecast_plan(scales, (times - scales.grid.time) / scales.grid.interval, inputs)
         if found:
             bands[:] = [self._band(mean, math.sqrt(variance)) for mean, variance in zip(*found, strict=True)]
         else:
-            self.forecast(times - self.scales.fastest.history.reading.time, bands)
+            self.forecast(times - scales.fastest.history.reading.time, bands)
         return np.exp(at_level(np.log(bands), level)) if self.logarithmic else at_level(bands, level)
 
     def restart(self) -> None:
-        self.restarted = True
-        for part in (self.next_reading, self.staircase, self.seasonal, self.scales.fastest.errors):
+        self.restarted, view = True, another_view(self)
+        for part in (view.next_reading, view.staircase, view.seasonal, view.scales.fastest.errors):
             part.restart()
 
     def recall(self, times: Vector, values: Vector, inputs: Matrix, counts: Vector) -> None:
@@ -103,20 +105,33 @@ class AutoEstimator(Struct):
         self._older = (times, np.column_stack([values, inputs]), counts) if len(times) else None
 
     def preview(self, times: Vector, values: Vector) -> None:
+        view = another_view(self)
         for value in values.tolist():
-            self.logarithm_test.add(value)
-        self.logarithmic, self.previewed = self.logarithm_test.verdict, len(values)
+            view.logarithm_test.add(value)
+        self.logarithmic, self.previewed = view.logarithm_test.verdict, len(values)
         self.seasonal.logarithmic = self.logarithmic
-        self.scales.grid.choose_interval(times)
+        view.scales.grid.choose_interval(times)
         if self._older and len(times) > 1:
             older_times, table, counts = self._older
             if self.logarithmic:
                 table[:, 0] = np.log(np.where(table[:, 0] > 0, table[:, 0], math.nan))
-            self.scales.recall(older_times, table, counts, times[0])
+            view.scales.recall(older_times, table, counts, times[0])
             self.seasonal.recall(older_times, table[:, 0], times[0])
         self._older = None
 
+    def dump(self) -> State:
+        return prototype(*self._settings).dump(self)
+
+    def load(self, state: State) -> None:
+        prototype(*self._settings).load(self, state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return new_estimator, (*self._settings, self.dump())
+
     def describe(self) -> dict[str, Any]:
+        return copy.deepcopy(self)._describe()
+
+    def _describe(self) -> dict[str, Any]:
         noise_sd = self.next_reading.errors.sd.item(0) * math.sqrt(1 - self.signal.gain())
         resolution = self.staircase.resolution.step
         found = describe_members(self.scales.fastest, self.next_reading, self.logarithmic) | {
@@ -129,9 +144,8 @@ class AutoEstimator(Struct):
         return {key: value for key, value in found.items() if value is not None}
 
     @kernel
-    def _announce(self, time: float, inputs: Vector) -> float:
-        """Note the reading at hand. Gives its steps from the grid's last, or NaN if the members' paths suffice."""
-        history = self.scales.fastest.history
+    def _predict(self, time: float, inputs: Vector) -> Band:
+        ensemble, history = self.scales.fastest, self.scales.fastest.history
         history.learning, history.reading.time = self.learning, time
         if not self.restarted:
             self.next_reading.note_inputs(inputs, history.reading.inputs, self.learning)
@@ -139,26 +153,30 @@ class AutoEstimator(Struct):
             history.reading.inputs[i] = inputs[i]
         history.line.hold_inputs(inputs, 1)
         self.seasonal.sampler.expect(time)
+        if self.restarted:
+            return self._band(math.nan, math.nan)
         steps = self.scales.grid.steps_to(time)
-        return math.nan if self.restarted or (steps == 1 and len(inputs) == 0) else steps
-
-    @kernel
-    def _predict(self) -> Band:
-        mean = sd = math.nan
-        if not self.restarted:
-            steps = self.scales.grid.steps_to(self.scales.fastest.history.reading.time)
-            mean, sd = self.next_reading.predict(self.scales, steps, self.signal.level - self.offset, self.offset)
+        if steps != 1 or len(inputs):  # otherwise the members' paths say it all
+            ensemble.expect(steps)
+        mean, sd = self.next_reading.predict(self.scales, steps, self.signal.level - self.offset, self.offset)
         return self._band(mean, sd)
 
     @kernel
-    def _take(self, value: float) -> bool:
-        """Score the prediction, and put the reading on the grid. True if the seasonal member has a sample to learn."""
-        ensemble, grid, next_reading, continues = (
-            self.scales.fastest,
-            self.scales.grid,
-            self.next_reading,
-            not self.restarted,
-        )
+    def _update(self, value: float) -> tuple[Estimate, bool]:
+        """Also tells whether a member wants to be refitted."""
+        ensemble = self.scales.fastest
+        self._take(value)
+        self.scales.advance(0)
+        if ensemble.review_is_due():
+            self.next_reading.weights.note_merits(ensemble.schedule.merits)
+            ensemble.review()
+        return self._estimate(), ensemble.history.wants_refit
+
+    @kernel
+    def _take(self, value: float) -> None:
+        """Score the prediction, and put the reading on the grid."""
+        ensemble, grid, next_reading = self.scales.fastest, self.scales.grid, self.next_reading
+        continues = not self.restarted
         reading, means = ensemble.history.reading, ensemble.weights.means
         self.staircase.add(reading.time, value, self.learning)
         if self.previewed:
@@ -170,7 +188,7 @@ class AutoEstimator(Struct):
             value = math.log(value) if value > 0 else min(self.scales.lowest, 0.0 if self.restarted else reading.value)
 
         switched = continues and ensemble.history.activity.since_switch == 0
-        sampled = self.seasonal.add(reading.time, value, switched)
+        self._sampled = self.seasonal.add(reading.time, value, switched)
         error = next_reading.settle(value - reading.value if continues else math.nan, self.learning)
         exact = grid.steps_to(reading.time)
         foreseen = along(means, self.signal.level - self.offset, exact)
@@ -183,7 +201,6 @@ class AutoEstimator(Struct):
             value += means[steps - 1] - foreseen  # moved along the forecast, from its own time to its step
         if steps or not continues:
             ensemble.record(grid.position, value, error, continues)
-        return sampled
 
     @kernel
     def _estimate(self) -> Estimate:
@@ -199,3 +216,15 @@ class AutoEstimator(Struct):
         if self.logarithmic and not self.restarted:
             return band_from_logarithm(mean, sd, self.scales.lowest, self.scales.highest)
         return gaussian_band(mean, max(sd, self.staircase.least_sd()) ** 2)
+
+
+@cache
+def prototype(inputs: int, timezone: str | None) -> Prototype[AutoEstimator]:
+    return Prototype(AutoEstimator(inputs, timezone))
+
+
+def new_estimator(inputs: int, timezone: str | None, state: State | None = None) -> AutoEstimator:
+    estimator = prototype(inputs, timezone).copy()
+    if state:
+        estimator.load(state)
+    return estimator

@@ -40,6 +40,7 @@ class History(Struct):
     frame: int  # rises when the rows have moved so far that members should standardise them anew, and learn again
     moments: Matrix  # of each row: its running mean and variance, and those at the last new frame
     frame_credit: float = tuning.FRAME_CREDIT
+    wants_refit: bool  # set by a member
     repeats: int  # of the newest value
     longest_repeats: float  # of earlier values
     quick_square: float  # running means of the squared error

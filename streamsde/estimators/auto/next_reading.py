@@ -10,6 +10,7 @@ from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.errors import ErrorModel
 from streamsde.estimators.auto.time_scales import TimeScales
 from streamsde.estimators.auto.weights import Weights
+from streamsde.estimators.core.grid import along
 
 _ONE_LEAD = np.ones(1, np.int64)
 
@@ -53,7 +54,7 @@ class NextReading(Struct):
             if outage or (math.isnan(guess) and steps > tuning.LEADS):
                 guess = mean + offset
             elif math.isnan(guess):
-                guess = ensemble.along_path(member, start, steps) + offset
+                guess = along(ensemble.paths[member], start, steps) + offset
             self._guesses[member, 0] = (guess - last) / self.growth if member or outage else 0.0
         self.weights.combine(self._guesses)
         self.errors.issue(0.0, self.weights.means, self.weights.dissent, ensemble.history.learning)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamsde.arrays import IntVector, Vector
+from streamsde.arrays import ShortVector, Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.core.delay import VALUE, DelayLine
@@ -14,13 +14,13 @@ class Periodicity(Struct):
     """Keeps the mean square of y(t) − y(t − lag) for every lag. A deep dip in it is a whole number of periods."""
 
     mismatch: Vector
-    counts: Vector
-    best: IntVector  # the best dip at or beyond each lag, or 0
+    counts: ShortVector
+    best: ShortVector  # the best dip at or beyond each lag, or 0
     period: int  # steps; 0 if there is none
     swing: float  # the worst mismatch within a period
 
     def __init__(self, lags: int) -> None:
-        self.mismatch, self.counts, self.best = np.zeros(lags), np.zeros(lags), np.zeros(lags, np.int64)
+        self.mismatch, self.counts, self.best = np.zeros(lags), np.zeros(lags, np.int16), np.zeros(lags, np.int16)
 
     @kernel
     def learn(self, line: DelayLine) -> None:

@@ -4,24 +4,25 @@ The members that predict best a few steps ahead may know nothing of the inputs. 
 tried on its own history, given only the inputs that came, and is weighted at each lead by the errors that it made.
 """
 
-import copy
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from streamsde.arrays import Matrix, Vector
+from streamsde.arrays import IntVector, Matrix, Vector
+from streamsde.compiled import kernel
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.ensemble import Ensemble
-from streamsde.estimators.auto.members.protocol import Simulator
 from streamsde.estimators.auto.time_scales import TimeScales
 from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
+
+_LARGEST = 1e120  # so that a square is finite
 
 
 def forecast_plan(scales: TimeScales, steps: Vector, inputs: Matrix) -> tuple[Vector, Vector] | None:
     """The means and variances at so many steps after the grid's last, at which the inputs are as given.
 
-    None while no member has been tried.
+    None while no member has been tried. It changes the members, so give it a copy.
     """
     means, variances, detail = [], [], 0.0
     fast = scales.fastest.history
@@ -64,27 +65,39 @@ def _simulations(ensemble: Ensemble, inputs: Matrix) -> Iterator[tuple[Vector, V
     origins, leads = _origins(history.line)
     if not len(origins):
         return
-    line, now = history.line.extended(inputs), history.line.now
-    truth = history.line.series[VALUE, : now + 1]
-    for member in ensemble.members.values():
-        if not isinstance(member, Simulator) or not member.knows_inputs():
-            continue
-        simulator, errors, path = copy.deepcopy(member), np.zeros((len(origins), leads)), np.zeros(inputs.shape[1])
-        simulator.advance(history, np.zeros(tuning.LEADS))  # one that rests has to catch up
-        for origin, error in zip(origins.tolist(), errors, strict=True):
-            line.rewind(origin)
-            simulator.simulate(line, history.interval, error)
-            error -= truth[origin + 1 : origin + 1 + leads]
-            line.series[VALUE, : now + 1] = truth
+    line, count = history.line.extended(inputs), len(ensemble.paths)
+    paths, squares = np.full((count, 1 + inputs.shape[1]), math.nan), np.zeros((count, leads))
+    _simulate(ensemble, line, origins, paths, squares, np.zeros(leads))
+    optimism = 1 + tuning.PLAN_OPTIMISM / history.line.targets  # a member has learned the steps that it is tried on
+    squares = optimism * np.maximum.accumulate(squares, axis=1)
+    usable = np.isfinite(squares).all(axis=1) & (abs(paths) < _LARGEST).all(axis=1)
+    yield from zip(paths[usable], squares[usable], strict=True)
+
+
+@kernel
+def _simulate(
+    ensemble: Ensemble, line: DelayLine, origins: IntVector, paths: Matrix, squares: Matrix, trial: Vector
+) -> None:
+    """Fill the rows of the members that can simulate. `line` is a copy of the ensemble's, with the planned inputs."""
+    history, values = ensemble.history, line.series[VALUE]
+    truth, now = history.line.series[VALUE], history.line.now
+    for m in range(len(paths)):
+        member = ensemble.members[m]
+        if ensemble.schedule.rest_left[m]:
+            member.advance(history, ensemble.paths[m])  # to catch up
         line.rewind(now)
-        simulator.simulate(line, history.interval, path)
-        optimism = 1 + tuning.PLAN_OPTIMISM / history.line.targets  # it has learned the steps that it is tried on
-        squares = optimism * np.maximum.accumulate(np.mean(np.minimum(abs(errors), 1e120) ** 2, axis=0))
-        if np.isfinite(squares).all() and (abs(path) < 1e120).all():
-            yield np.r_[truth[-1], path], squares
+        if not member.simulate(line, history.interval, paths[m, 1:]):
+            continue
+        paths[m, 0] = truth[now]
+        for origin in origins:
+            line.rewind(origin)
+            member.simulate(line, history.interval, trial)
+            for i in range(len(trial)):
+                squares[m, i] += min(abs(trial[i] - truth[origin + 1 + i]), _LARGEST) ** 2 / len(origins)
+                values[origin + 1 + i] = truth[origin + 1 + i]
 
 
-def _origins(line: DelayLine) -> tuple[Vector, int]:
+def _origins(line: DelayLine) -> tuple[IntVector, int]:
     """Places, evenly spread, that are followed by an unbroken run; and the length of that."""
     ages = line.ages[: line.now + 1]
     leads = min(int(ages.max(initial=0)) // 3, tuning.PLAN_TRIAL_STEPS)

@@ -22,23 +22,20 @@ class RestSchedule(Struct):
         self.rest_left, self.next_rest = np.zeros(len(costs), np.int64), np.full(len(costs), tuning.SHORTEST_REST)
 
     @kernel
-    def review(self, line: DelayLine) -> bool:
-        """Says whether any member has woken or gone to rest.
+    def review(self, line: DelayLine) -> None:
+        """Two members that are alike each seem needless beside the other, so only so much weight rests at one review.
 
-        Two members that are alike each seem needless beside the other, so only so much weight rests at one review.
         The members that come last, which cost most, go first.
         """
-        merits, room, changed = self.merits, tuning.LEADING_WEIGHT, False
+        merits, room = self.merits, tuning.LEADING_WEIGHT
         longest = min(max(int(tuning.REST_SHARE * line.targets), tuning.SHORTEST_REST), tuning.LONGEST_REST)
         for m in range(len(self._costs) - 1, -1, -1):
             pays = merits[BENEFIT, m] >= tuning.LEAST_BENEFIT * self._costs[m]
             if self.rest_left[m]:
                 self.rest_left[m] = max(self.rest_left[m] - tuning.REVIEW_STEPS, 0)
-                changed |= self.rest_left[m] == 0
             elif pays or merits[SHARE, m] > room or merits[PROMISE, m] > tuning.LEAST_PROMISE:
                 self.next_rest[m] = max(self.next_rest[m] - tuning.REVIEW_STEPS, tuning.SHORTEST_REST)
             else:
-                room, changed = room - merits[SHARE, m], True
+                room -= merits[SHARE, m]
                 self.rest_left[m], self.next_rest[m] = self.next_rest[m], min(2 * self.next_rest[m], longest)
             merits[SHARE, m] = merits[BENEFIT, m] = merits[PROMISE, m] = 0.0
-        return changed

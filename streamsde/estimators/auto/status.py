@@ -13,7 +13,7 @@ _MOST_SHOWN, _LEAST_SHARE = 4, 0.05
 
 
 def describe_members(ensemble: Ensemble, next_reading: NextReading, logarithmic: bool) -> dict[str, Any]:
-    names, members = list(ensemble.members), list(ensemble.members.values())
+    names, members = ensemble.names, ensemble.members
     awake = np.isfinite(ensemble.paths[:, 0])
     near, far = next_reading.weights.shares()[0], ensemble.weights.shares()[-1]
     filters = [member for m in np.argsort(-far, kind="stable") if isinstance(member := members[m], GpDrift)]
@@ -24,7 +24,7 @@ def describe_members(ensemble: Ensemble, next_reading: NextReading, logarithmic:
     }
 
 
-def _leaders(names: list[str], weights: Vector) -> dict[str, float]:
+def _leaders(names: tuple[str, ...], weights: Vector) -> dict[str, float]:
     shares = weights / (weights.sum() or 1.0)
     first = np.argsort(-shares, kind="stable")[:_MOST_SHOWN]
     return {names[m]: round(shares[m].item(), 2) for m in first if shares[m] >= _LEAST_SHARE}

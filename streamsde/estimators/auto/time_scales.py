@@ -37,25 +37,21 @@ class TimeScales(Struct):
         self.slow = [SlowScale(inputs) for _ in range(tuning.SLOW_SCALES)]
         self._forecasts = np.zeros((1 + tuning.SLOW_SCALES, 2, LEADS))
 
-    def advance(self, first: int = 0) -> None:
+    @kernel
+    def advance(self, first: int) -> None:
         """Let a scale forecast from what it has recorded, and pass its step on to the slower ones."""
-        ensemble = self.slow[first - 1].ensemble if first else self.fastest
-        ensemble.advance()
-        self._keep_for_scoring(first, self._pass_on(first, ensemble.history))
-
-    def _pass_on(self, k: int, history: History) -> int:
-        """Gives the slowest scale that took a step."""
-        slowest = k
-        if k < len(self.slow):
-            scale = self.slow[k]
-            while scale.take(history):
-                scale.ensemble.advance()
-                slowest = self._pass_on(k + 1, scale.ensemble.history)
-        return slowest
-
-    def load(self, state: dict[str, object]) -> None:
-        super().load(state)
-        self._revised = 0
+        self._ensemble(first).advance()
+        k = slowest = first
+        while k >= first:  # after a gap, a scale may take two steps, and must pass on the first before the second
+            if k < len(self.slow) and self.slow[k].take(self._ensemble(k).history):
+                ensemble = self.slow[k].ensemble
+                ensemble.advance()
+                if ensemble.review_is_due():
+                    ensemble.review()
+                k, slowest = k + 1, max(slowest, k + 1)
+            else:
+                k -= 1
+        self._keep_for_scoring(first, slowest)
 
     @kernel
     def _keep_for_scoring(self, first: int, slowest: int) -> None:

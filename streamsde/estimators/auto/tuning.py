@@ -81,7 +81,7 @@ PARTICLE_CATCH_UP = 128  # missed targets that the bank learns on waking; a desi
 # Cycles
 FAST_CYCLE_LAGS, SLOW_CYCLE_LAGS = FAST_LENGTH // 2, SLOW_LENGTH // 2  # a longer period is found at a slower scale
 CYCLE_REVIEW_STEPS = 16
-CYCLE_MEMORY, LEAST_CYCLE_MEMORY = 4.0, 50.0  # in periods, plus steps
+CYCLE_MEMORY, LEAST_CYCLE_MEMORY = 4, 50  # in periods, plus steps
 CYCLE_DEPTH = 0.4  # a dip's mismatch, as a share of the worst on either side; chance dips of a walk are shallower
 CYCLE_BREAK = 25.0  # times the usual mismatch, at which the cycle has broken off
 CYCLE_SWINGS = 2.0  # the same in the worst mismatch within a period, which a lasting departure raises far less

@@ -26,6 +26,14 @@ class Embedding(Struct):
         self.taps, self.centres, self.gains = taps, np.zeros(rows), np.zeros(len(taps))
 
     @kernel
+    def has_inputs(self) -> bool:
+        """Whether any tap is on an input that has moved."""
+        found = False
+        for i in range(len(self.taps)):
+            found |= self.taps[i, 0] != VALUE and self.gains[i] != 0
+        return found
+
+    @kernel
     def standardise(self, line: DelayLine) -> None:
         """Take the centres and the gains from the line's targets."""
         for row in range(len(self.centres)):

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import summing_kernel
+from streamsde.compiled import shared, summing_kernel
 
 _ROUNDING = 1e-15
 
@@ -14,7 +14,7 @@ _ROUNDING = 1e-15
 @cache
 def scratch(rows: int, columns: int) -> Matrix:
     """Space that every stream shares. Compiled code holds the GIL, and keeps nothing here from call to call."""
-    return np.zeros((rows, columns))
+    return shared(np.zeros((rows, columns)))
 
 
 @summing_kernel

@@ -18,7 +18,7 @@ import math
 import numpy as np
 
 from streamsde.arrays import Cube, IntVector, Matrix, Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import State, Struct, kernel
 from streamsde.estimators.core.linalg import dot, quadratic_form
 from streamsde.estimators.core.regression import condition, diffuse
 from streamsde.estimators.rbsmc.draws import Draws
@@ -87,6 +87,10 @@ class ParticleBank(Struct):
         self._point = np.zeros(width)
         self._normals = np.zeros(2 + width * hidden + (0 if marginal else size))
         self._copies = np.zeros(particles, np.int64)
+
+    def load(self, state: State) -> None:
+        super().load(state)
+        self._point[0] = 0.0
 
     @kernel
     def predict(self, point: Vector) -> None:

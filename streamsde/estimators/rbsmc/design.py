@@ -126,9 +126,8 @@ def design(
     across_gaps: bool,
     start: Shape,
     draws: Draws,
-    choices: Sequence[str] = tuple(_CHOICES),
 ) -> Design:
-    """Improve the shape `start` in the given `choices`, on a line with at least one target.
+    """Improve the shape `start`, on a line with at least one target.
 
     If `across_gaps`, a step is learned even though its lags reach steps that were filled in.
     """
@@ -136,7 +135,7 @@ def design(
     inputs = range(FIRST_INPUT, len(line.series))
     rows = [VALUE] + [row for row in inputs if _informative(line.series[row, : line.now + 1][targets])]
     if architecture.variant == "adaptive":
-        return _adaptive(architecture, line, _depths(line, rows, across_gaps), rows, start, draws, choices)
+        return _adaptive(architecture, line, _depths(line, rows, across_gaps), rows, start, draws)
     order = architecture.order or _PAPER_ORDER
     shape = Shape(order, architecture.lag or 1, order)
     embedding = _standardised([(row, lag, LEVEL) for row in rows for lag in shape.lags(row)], line)
@@ -144,6 +143,22 @@ def design(
     extent = Extent(len(line.series), 1 + len(embedding.taps))
     extent.measure(line)
     return Design(shape, embedding, output, extent, published_prior(len(extent.linear), architecture.hidden))
+
+
+@one_blas_thread()
+def design_among(
+    architecture: Architecture, shapes: Sequence[Shape], line: DelayLine, rows: list[int], draws: Draws
+) -> Design:
+    """The best of a few shapes with the same lags. It is quick, and its arrays always have the same sizes."""
+    embedding, hidden = _standardised(level_and_changes(shapes[0], rows), line), architecture.hidden
+    output = Output(is_change=True, unit=line.scale(VALUE, 1, 0.0))
+    places = np.flatnonzero(_depths(line, [VALUE], across_gaps=True) >= embedding.taps[:, 1:].max())
+    table, normals = np.zeros((len(places), len(embedding.taps) + 2)), draws.normal(1 + len(embedding.taps), hidden)
+    output.tabulate(embedding, line, places, table)
+    layers = {shape: _layer(shape, embedding, normals) for shape in shapes}
+    fits = {shape: _best_fit(_with_units(table, layer), hidden) for shape, layer in layers.items()}
+    best = max(shapes, key=lambda shape: fits[shape].log_evidence)
+    return _completed(architecture, best, embedding, output, line, table, layers[best], fits[best], draws)
 
 
 def _informative(values: Vector) -> bool:
@@ -175,7 +190,6 @@ def _adaptive(
     rows: list[int],
     start: Shape,
     draws: Draws,
-    choices: Sequence[str],
 ) -> Design:
     """Improve the last shape, one choice at a time. All are judged on the same steps, so none looks back past them."""
     order, lag, hidden = architecture.order, architecture.lag, architecture.hidden
@@ -196,7 +210,7 @@ def _adaptive(
 
     @cache
     def tried(shape: Shape) -> tuple[_Fit, Embedding, Matrix]:
-        embedding = _standardised(_level_and_changes(shape, rows), line)
+        embedding = _standardised(level_and_changes(shape, rows), line)
         table, layer = table_of(embedding), _layer(shape, embedding, normals)
         return _best_fit(_with_units(table, layer), hidden), embedding, layer
 
@@ -212,20 +226,35 @@ def _adaptive(
     settled = {"order": order, "lag": lag, "input_order": len(rows) == 1, "on_inputs": len(rows) == 1}
     best = start._replace(order=order or start.order, lag=lag or start.lag)
     best = max(best, plain(best), key=merit) if fits(best) else least
-    for name in choices:
+    for name, values in _CHOICES.items():
         if not settled.get(name):
-            best = max([best, *filter(fits, (best._replace(**{name: value}) for value in _CHOICES[name]))], key=merit)
+            best = max([best, *filter(fits, (best._replace(**{name: value}) for value in values))], key=merit)
 
     fit, embedding, layer = tried(best)
-    table, layers = table_of(embedding), layer[None]
+    return _completed(architecture, best, embedding, output, line, table_of(embedding), layer, fit, draws)
+
+
+def _completed(
+    architecture: Architecture,
+    shape: Shape,
+    embedding: Embedding,
+    output: Output,
+    line: DelayLine,
+    table: Matrix,
+    layer: Matrix,
+    fit: _Fit,
+    draws: Draws,
+) -> Design:
+    """The design for a chosen shape, whose random `layer` gave this `fit` to the table."""
+    hidden, layers = architecture.hidden, layer[None]
     if architecture.islands and len(table) > hidden:
-        layers = _rejuvenated_layers(architecture, best, embedding, table, fit, draws)
+        layers = _rejuvenated_layers(architecture, shape, embedding, table, fit, draws)
         fit = _best_fit(_with_units(table, layers[0]), hidden)
     extent, linear = Extent(len(line.series), len(layer)), _best_fit(table, 0)
     extent.measure(line)
     extent.linear, extent.linear_variance = linear.weights, _LINEAR_DOUBT * linear.noise_variance
     prior = adaptive_prior(layers, fit.variances, fit.noise_variance, fit.weights)
-    return Design(best, embedding, output, extent, prior)
+    return Design(shape, embedding, output, extent, prior)
 
 
 def _rejuvenated_layers(
@@ -248,7 +277,7 @@ def _with_units(table: Matrix, layer: Matrix) -> Matrix:
     return np.hstack([units, table])
 
 
-def _level_and_changes(shape: Shape, rows: list[int]) -> list[tuple[int, ...]]:
+def level_and_changes(shape: Shape, rows: list[int]) -> list[tuple[int, ...]]:
     """Taps for each row's latest level and its successive changes, which a smooth signal keeps apart."""
     return [(row, *lags) for row in rows for lags in [(shape.lags(row)[0], LEVEL), *pairwise(shape.lags(row))]]
 

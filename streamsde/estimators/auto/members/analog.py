@@ -1,13 +1,15 @@
 """The method of analogs: find the moments most like this one, and forecast what followed them."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 from streamsde.arrays import IntMatrix, IntVector, Matrix, Vector
-from streamsde.compiled import Struct, kernel, summing_kernel
+from streamsde.compiled import kernel, shared, summing_kernel
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.history import History
+from streamsde.estimators.auto.members.protocol import Member
 from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
 from streamsde.estimators.core.embedding import LEVEL, Embedding
 from streamsde.estimators.core.linalg import eliminate, scratch, substitute
@@ -15,6 +17,7 @@ from streamsde.estimators.core.linalg import eliminate, scratch, substitute
 _INPUT_TAPS, _INPUT_IMPORTANCE = 4, 0.5  # of all inputs together; and beside that of the value
 
 
+@cache
 def analog_taps(lags: int, spacing: int, fading: float, relative: bool, inputs: int) -> tuple[IntMatrix, Vector]:
     """The taps, `spacing` steps apart, and their importance, which falls by `fading` from each to the next.
 
@@ -23,10 +26,10 @@ def analog_taps(lags: int, spacing: int, fading: float, relative: bool, inputs: 
     taps = {(VALUE, 1 + (k + relative) * spacing, 1 if relative else LEVEL): fading**k for k in range(lags)}
     for k in range(max(_INPUT_TAPS // max(inputs, 1), 1)):
         taps |= {(FIRST_INPUT + i, 1 + 2 * k * spacing, LEVEL): _INPUT_IMPORTANCE * fading**k for i in range(inputs)}
-    return np.array(list(taps), np.int64), np.array(list(taps.values()))
+    return shared(np.array(list(taps), np.int64)), shared(np.array(list(taps.values())))
 
 
-class Analog(Struct):
+class Analog(Member):
     """Gaussian process regression on the nearest neighbours in a delay embedding, with noise of variance `nugget`.
 
     To spare a sort, neighbour k of n is the nearest among the steps k, k + n, k + 2n, … back.
@@ -45,11 +48,8 @@ class Analog(Struct):
 
     def __init__(self, taps: IntMatrix, importance: Vector, rows: int, nugget: float, neighbours: int) -> None:
         self.embedding, self._importance, self._nugget = Embedding(taps, rows), importance, nugget
-        self._reach, self._places, self._shares = (
-            taps[:, 1:].max(),
-            np.zeros(neighbours, np.int64),
-            np.zeros(neighbours),
-        )
+        self._reach = taps[:, 1:].max()
+        self._places, self._shares = shared(np.zeros(neighbours, np.int64)), shared(np.zeros(neighbours))
         self._distances = scratch(1, max(tuning.FAST_LENGTH, tuning.SLOW_LENGTH))
         self._points, self._system = scratch(neighbours + 1, 1 + len(taps)), scratch(neighbours, neighbours + 1)
 
@@ -71,9 +71,6 @@ class Analog(Struct):
             for k in range(count):
                 for i in range(len(path)):
                     path[i] += self._shares[k] * (values[self._places[k] + i] - values[self._places[k] - 1])
-
-    def expect(self, history: History, steps: float) -> float:
-        return math.nan
 
     @kernel
     def _find_neighbours(self, line: DelayLine, leads: int) -> int:

@@ -1,15 +1,17 @@
 """Members that regress the next change on a delay embedding, and on products of its coordinates."""
 
 import math
+from functools import cache
 from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsde.arrays import IntMatrix, Matrix, Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import kernel, shared
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.history import History
+from streamsde.estimators.auto.members.protocol import Member
 from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
 from streamsde.estimators.core.embedding import LEVEL, Embedding
 from streamsde.estimators.core.linalg import dot, scratch
@@ -42,6 +44,7 @@ class Features(NamedTuple):
     prior: Vector  # the variance of each feature's standardised weight
 
 
+@cache
 def features_for(terms: Terms, inputs: int) -> Features:
     core = _core_taps(terms, inputs)
     taps = core | _linear_taps(terms, inputs)
@@ -49,7 +52,7 @@ def features_for(terms: Terms, inputs: int) -> Features:
     triples = combinations_with_replacement(range(1, 1 + min(len(core), 3)), 3) if terms.degree > 2 else ()
     products = pairs + [(1 + len(taps) + pairs.index((i, j)), k) for i, j, k in triples]
     prior = np.array([_CONSTANT_SD, *taps.values(), *[_PRODUCT_SD] * len(products)]) ** 2
-    return Features(np.array(list(taps), np.int64), np.array(products, np.int64).reshape(-1, 2), prior)
+    return Features(*map(shared, (np.array(list(taps), np.int64), np.array(products, np.int64).reshape(-1, 2), prior)))
 
 
 def _core_taps(terms: Terms, inputs: int) -> Taps:
@@ -74,7 +77,7 @@ def _linear_taps(terms: Terms, inputs: int) -> Taps:
     return taps | {(own, 1 + near, 1 + far): _STRETCH_SD * near**-0.5 for near, far in pairwise(terms.stretches)}
 
 
-class Autoregression(Struct):
+class Autoregression(Member):
     """Each weight's prior variance follows the weight (automatic relevance determination).
 
     `selectivity` is as in `Regression.solve`. A row's weight is the step's to the power `evenness`: at 0 this is
@@ -99,10 +102,11 @@ class Autoregression(Struct):
     _patience: int
 
     def __init__(
-        self, terms: Terms, features: Features, rows: int, memory: int, selectivity: float, evenness: int, patience: int
+        self, terms: Terms, inputs: int, memory: int, selectivity: float = 0.0, evenness: int = 1, patience: int = 32
     ) -> None:
+        features = features_for(terms, inputs)
         size, leads = len(features.prior), tuning.LEADS if terms.direct else 1
-        self.embedding, self.regression = Embedding(features.taps, rows), Regression(size, leads, memory)
+        self.embedding, self.regression = Embedding(features.taps, 1 + inputs), Regression(size, leads, memory)
         self.prior, self._first_prior, self._products = features.prior.copy(), features.prior, features.products
         self._work, self._row, self._memory = scratch(2, size + leads), terms.row, memory
         self._selectivity, self._evenness, self._patience = selectivity, evenness, patience
@@ -126,15 +130,15 @@ class Autoregression(Struct):
         self._write_features(history.line, history.line.now + 1)
         return history.bounded(history.line.latest[VALUE] + dot(self._work[0], self.regression.weights[0]), 1)
 
-    def knows_inputs(self) -> bool:
-        return len(self.regression.weights) == 1 and bool((self.embedding.taps[:, 0] >= FIRST_INPUT).any())
-
     @kernel
-    def simulate(self, line: DelayLine, interval: float, path: Vector) -> None:
+    def simulate(self, line: DelayLine, interval: float, path: Vector) -> bool:
+        if len(self.regression.weights) > 1 or not self.embedding.has_inputs():
+            return False
         values = line.series[VALUE]
         for i in range(len(path)):
             self._write_features(line, line.now + 1 + i)
             path[i] = values[line.now + 1 + i] = values[line.now + i] + dot(self._work[0], self.regression.weights[0])
+        return True
 
     @kernel
     def _catch_up(self, history: History) -> None:

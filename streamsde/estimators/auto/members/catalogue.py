@@ -1,38 +1,41 @@
 """Which members there are. Their sizes and memories are tuned constants; docs/auto.md gives what each kind adds."""
 
-from functools import cache
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 from streamsde.estimators.auto.members.analog import Analog, analog_taps
-from streamsde.estimators.auto.members.autoregression import Autoregression, Terms, features_for
+from streamsde.estimators.auto.members.autoregression import Autoregression, Terms
 from streamsde.estimators.auto.members.cycle import Cycle
 from streamsde.estimators.auto.members.drift import GpDrift
 from streamsde.estimators.auto.members.particles import Particles
-from streamsde.estimators.auto.members.protocol import Member, Recipe
 from streamsde.estimators.auto.members.smoothing import Smoother
 from streamsde.estimators.rbsmc.design import Architecture, Shape
 
-_shared_features, _shared_taps = cache(features_for), cache(analog_taps)
+AnyMember: TypeAlias = Smoother | Cycle | Autoregression | Analog | GpDrift | Particles
+
+
+class Recipe(NamedTuple):
+    """How to make a member."""
+
+    kind: str
+    cost: float  # roughly the microseconds of a step; a member that costs nothing never rests
+    build: Callable[[int], AnyMember]  # from the number of inputs
 
 
 def smoother(level_gain: float, slope_gain: float = 0.0, damping: float = 1.0, cost: float = 0.0) -> Recipe:
     return Recipe("smoother", cost, lambda _: Smoother(level_gain, slope_gain, damping))
 
 
-def autoregression(
-    terms: Terms, cost: float, memory: int, selectivity: float = 0.0, evenness: int = 1, patience: int = 32
-) -> Recipe:
-    def build(inputs: int) -> Member:
-        features = _shared_features(terms, inputs)
-        return Autoregression(terms, features, 1 + inputs, memory, selectivity, evenness, patience)
-
-    return Recipe("linear" if terms.degree == 1 else "polynomial", cost, build)
+def autoregression(terms: Terms, cost: float, **settings: Any) -> Recipe:
+    kind = "linear" if terms.degree == 1 else "polynomial"
+    return Recipe(kind, cost, lambda inputs: Autoregression(terms, inputs, **settings))
 
 
 def analog(
     lags: int, spacing: int, fading: float, relative: bool, nugget: float, neighbours: int, cost: float
 ) -> Recipe:
-    def build(inputs: int) -> Member:
-        return Analog(*_shared_taps(lags, spacing, fading, relative, inputs), 1 + inputs, nugget, neighbours)
+    def build(inputs: int) -> AnyMember:
+        return Analog(*analog_taps(lags, spacing, fading, relative, inputs), 1 + inputs, nugget, neighbours)
 
     return Recipe("analog", cost, build)
 
@@ -41,14 +44,15 @@ def gp_drift(order: int, size: int, cost: float) -> Recipe:
     return Recipe("gp-drift", cost, lambda inputs: GpDrift(inputs, order, size))
 
 
-def particles(count: int, hidden: int, order: int, start: Shape, choices: tuple[str, ...], cost: float) -> Recipe:
+def particles(count: int, hidden: int, order: int, gains: tuple[float, ...], cost: float) -> Recipe:
     architecture = Architecture("adaptive", count, hidden, order, lag=1)
-    return Recipe("particles", cost, lambda inputs: Particles(architecture, start, choices, 1 + inputs))
+    shapes = [Shape(order, input_order=2, gain=gain) for gain in gains]
+    return Recipe("particles", cost, lambda inputs: Particles(architecture, shapes, inputs))
 
 
-def input_model(row: int, lags: int) -> Recipe:
+def input_model(row: int, lags: int, inputs: int) -> Autoregression:
     """Carries an input on by its own past."""
-    return autoregression(Terms(lags, row=row), cost=0.0, memory=2000, selectivity=0.3, evenness=0)
+    return Autoregression(Terms(lags, row=row), inputs, memory=2000, selectivity=0.3, evenness=0)
 
 
 CYCLE = Recipe("cycle", 0.0, lambda _: Cycle())
@@ -73,7 +77,7 @@ FAST: dict[str, Recipe] = {
     "cubic": autoregression(Terms(16, 12, degree=3, core_lags=3), cost=2, memory=700),
     "GP drift, order 2": gp_drift(2, 6, cost=3),
     "GP drift, order 3": gp_drift(3, 0, cost=3),
-    "particle bank": particles(2, 32, 6, Shape(input_order=2), ("gain", "on_changes"), cost=5),
+    "particle bank": particles(2, 20, 6, gains=(0.5, 2.0), cost=4),
     "similar states": analog(8, 1, 0.8, relative=False, nugget=0.003, neighbours=24, cost=6),
     "similar shapes": analog(12, 3, 0.9, relative=True, nugget=0.03, neighbours=24, cost=7),
 }

@@ -3,12 +3,13 @@
 import math
 
 from streamsde.arrays import Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import kernel
 from streamsde.estimators.auto.history import History
+from streamsde.estimators.auto.members.protocol import Member
 from streamsde.estimators.core.delay import VALUE
 
 
-class Cycle(Struct):
+class Cycle(Member):
     """Adds the changes of an earlier period to the newest value. It has no forecast while no period is known."""
 
     @kernel
@@ -17,6 +18,3 @@ class Cycle(Struct):
         lag = history.periodicity.lag_beyond(history.line, float(len(path)))
         for i in range(len(path)):
             path[i] = values[now] + (values[now - lag + i + 1] - values[now - lag]) if lag else math.nan
-
-    def expect(self, history: History, steps: float) -> float:
-        return math.nan

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from streamsde.arrays import Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import kernel
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.history import History
+from streamsde.estimators.auto.members.protocol import Member
 from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
 from streamsde.estimators.gp.self_tuning import SelfTuningFilter
 
 
-class GpDrift(Struct):
+class GpDrift(Member):
     filter: SelfTuningFilter
     readings: int  # the history's count, at the last that the filter took
     _inputs: Vector
@@ -40,17 +41,15 @@ class GpDrift(Struct):
         self.filter.learning = history.learning
         return self.filter.predict(history.reading.time, history.reading.inputs)[0]
 
-    def knows_inputs(self) -> bool:
-        return True
-
     @kernel
-    def simulate(self, line: DelayLine, interval: float, path: Vector) -> None:
+    def simulate(self, line: DelayLine, interval: float, path: Vector) -> bool:
         self.filter.learning = False
         self._find_state(line, 0.0, interval)
         self._predict(line, line.now, 0.0)
         self.filter.update(line.latest[VALUE])
         for i in range(len(path)):
             path[i] = self._predict(line, line.now + 1 + i, (i + 1) * interval)
+        return True
 
     @kernel
     def _find_state(self, line: DelayLine, time: float, interval: float) -> None:

@@ -1,14 +1,13 @@
 """Members that follow a level, or a level and a slope."""
 
-import math
-
 from streamsde.arrays import Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import kernel
 from streamsde.estimators.auto.history import History
+from streamsde.estimators.auto.members.protocol import Member
 from streamsde.estimators.core.delay import VALUE
 
 
-class Smoother(Struct):
+class Smoother(Member):
     """Holt's exponential smoothing with a damped slope. With a level gain of 1 and no slope, it repeats the reading.
 
     The first gains of a run are those of a least-squares line, or of a mean.
@@ -43,6 +42,3 @@ class Smoother(Struct):
         for i in range(len(path)):
             slope *= self._damping
             path[i] = level = level + slope
-
-    def expect(self, history: History, steps: float) -> float:
-        return math.nan

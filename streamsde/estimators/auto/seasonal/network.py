@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import Struct, kernel, shared
 from streamsde.estimators.auto.seasonal.features import CANDIDATES, TRENDS, Features
 
 WEIGHTS = files(__package__) / "network.npz"
@@ -70,4 +70,4 @@ class Network(Struct):
 def trained_network() -> Network:
     with WEIGHTS.open("rb") as file, np.load(file) as arrays:
         layers = [Layer(weights=weights, outputs=np.zeros(weights.shape[1])) for weights in arrays.values()]
-    return Network(features=Features(), layers=layers)
+    return shared(Network(features=Features(), layers=layers))
