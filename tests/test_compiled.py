@@ -8,7 +8,7 @@ import pytest
 from support import shell
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import Struct, kernel
+from streamsde.compiled import Prototype, Struct, another_view, kernel, shared
 
 
 class Tally(Struct):
@@ -99,7 +99,7 @@ def test_the_cache_is_used_until_a_called_kernel_changes(tmp_path):
 def test_a_cached_method_finds_the_long_method_that_it_calls(tmp_path):
     sums = "".join(f"        self.total += {k}\n" for k in range(50))
     (tmp_path / "adder.py").write_text(
-        "from streamsde.compiled import Struct, kernel\nclass Adder(Struct):\n    total: int\n"
+        "from streamsde.compiled import Prototype, Struct, another_view, kernel, shared\nclass Adder(Struct):\n    total: int\n"
         f"    @kernel\n    def long(self):\n{sums}        return self.total\n"
         "    @kernel\n    def twice(self) -> int:\n        return self.long() + self.long()\n"
     )
@@ -181,3 +181,53 @@ def test_an_error_in_a_kernel_names_its_line():
 
     with pytest.raises(Exception, match=r"(?s)totl.*test_compiled\.py"):
         wrong(tally())
+
+
+class Doubler(Struct):
+    seen: float
+
+    @kernel
+    def add(self, weight: float, values: Vector) -> float:
+        self.seen += 2 * weight * values[0]
+        return self.seen
+
+
+class Mixed(Struct):
+    parts: list[Tally | Doubler]
+    steps: Vector
+
+    @kernel
+    def add(self) -> float:
+        total = 0.0
+        for part in self.parts:
+            total = 100 * total + part.add(1.0, self.steps)
+        return total
+
+
+def mixed(*parts):
+    return Mixed(parts=list(parts) or [Doubler(), tally(), Doubler(seen=1)], steps=shared(np.array([1.0, 2.0])))
+
+
+def test_a_list_of_several_kinds_calls_each_ones_own_method():
+    assert mixed().add() == 20303
+
+
+def test_copies_of_a_prototype_are_independent_but_for_what_is_shared():
+    prototype = Prototype(mixed())
+    first, second = prototype.copy(), prototype.copy()
+    assert [first.add(), first.add(), second.add()] == [20303, 40605, 20303]
+    assert (first.parts[1].table[1, 1], another_view(second).parts[1].table[1, 1], first.parts[1].label) == (4, 2, "a")
+    assert first.steps is second.steps
+    with pytest.raises(TypeError, match="table"):
+        first.parts[1].table = np.zeros((2, 3))
+
+
+def test_a_copy_continues_from_a_dump_without_scratch_space_and_only_with_the_same_layout():
+    prototype, reordered = Prototype(mixed()), Prototype(mixed(tally(), Doubler(), Doubler(seen=1)))
+    first, second = prototype.copy(), prototype.copy()
+    first.add()
+    first.parts[1]._scratch[0] = second.parts[1]._scratch[0] = 7
+    prototype.load(second, state := prototype.dump(first))
+    assert (second.add(), second.parts[1]._scratch[0]) == (40605, 0)
+    with pytest.raises(ValueError, match="other fields"):
+        reordered.load(reordered.copy(), state)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property, update_wrapper
 from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
+import numpy as np
 from numba import config, typeof, types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
@@ -64,6 +65,7 @@ class Kernel:
         self._cache = KernelCache(function) if _definitions[name] == 1 and "<locals>" not in name else None
         self._codes: dict[Kinds, Code] = {}
         self._functions: dict[Kinds, Any] = {}
+        self._known_calls: dict[tuple[object, ...], Any] = {}
         self._numba_type_ = KernelType(self)
 
     def __reduce__(self) -> str:
@@ -84,8 +86,10 @@ class Kernel:
             bound = self._parameters.bind(*arguments, **keywords)
             bound.apply_defaults()
             arguments = bound.args
-        pairs = zip(self.annotated, arguments, strict=True)
-        return self.function(tuple(kind if _is_number(kind) else typeof(value) for kind, value in pairs))(*arguments)
+        if (key := tuple(map(_fingerprint, arguments))) not in self._known_calls:
+            pairs = zip(self.annotated, arguments, strict=True)
+            self._known_calls[key] = self.function(tuple(own if _is_number(own) else typeof(it) for own, it in pairs))
+        return self._known_calls[key](*arguments)
 
     def function(self, kinds: Kinds) -> Any:
         """The machine code as a Python function, which trusts that its arguments have these types."""
@@ -176,6 +180,13 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """A kernel that may reorder its sums, and so vectorise them."""
     return function if config.DISABLE_JIT else cast(Function, Kernel(function, {"contract", "reassoc"}))
+
+
+def _fingerprint(argument: Any) -> object:
+    """All that decides an argument's type, found far more quickly than that type."""
+    if isinstance(argument, np.ndarray):
+        return argument.dtype, argument.ndim, argument.flags.num
+    return type(argument) if isinstance(argument, float | int) or hasattr(argument, "_slots") else typeof(argument)
 
 
 def _is_number(kind: Any) -> bool:

@@ -10,6 +10,7 @@ from llvmlite import binding, ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.imputils import lower_constant, lower_getattr_generic, lower_setattr_generic
+from numba.core.typing import signature as typed
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, lower_builtin, models, register_model, unbox
 
@@ -141,8 +142,8 @@ def _common_method(kind: UnionType, name: str) -> Any:
         key = (kind, name)
 
         def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-            first, *others = (each.as_method().replace(recvr=kind) for each in signatures(args))
-            return first if all(other == first for other in others) else None
+            found = {(types.unliteral(each.return_type), *each.args[1:]) for each in signatures(args)}
+            return typed(*found.pop(), recvr=kind) if len(found) == 1 else None
 
     @lower_builtin(Call.key, UnionType, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -122,7 +122,7 @@ class Prototype(Generic[Whole]):
         start, fields = self._append(bytes(struct._words)).start, {}
         self._description.append(type(struct).__qualname__)
         for name, slot in struct._slots.items():
-            field, kept = getattr(struct, name), dumped and struct._is_dumped and not name.startswith("_")
+            field, kept = getattr(struct, name), dumped and slot in struct._dumped_slots
             self._description.append((name, field) if slot.is_number else name)
             if slot.is_number:
                 self._dumped += [start + slot.offset] * kept

@@ -6,11 +6,10 @@ A `Struct` keeps its numbers, and the addresses of its arrays, in one block of w
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
 from operator import attrgetter
-from struct import pack_into
+from struct import Struct as Packer
 from types import MethodType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, get_type_hints
 
 import numpy as np
 from numba import types
@@ -45,7 +44,7 @@ class Struct:
     _numba_type_: ClassVar[StructType]
     _Words: ClassVar[Any]
     _defaults: ClassVar[bytes]
-    _setters: ClassVar[dict[str, Callable[["Struct", Any], None]]]
+    _dumped_slots: ClassVar[list["Slot"]]
     _words: Any
     _address: Any
 
@@ -65,7 +64,7 @@ class Struct:
         cls._Words = type("Words", (ctypes.Structure,), {"__slots__": (), "_fields_": fields or [("", ctypes.c_int64)]})
         numbers = (slot for slot in cls._slots.values() if slot.is_number)
         cls._defaults = bytes(cls._Words(**{slot.name: _NUMBERS[slot.kind][0](slot.default) for slot in numbers}))
-        cls._setters = {name: slot.setter() for name, slot in cls._slots.items()}
+        cls._dumped_slots = [slot for name, slot in cls._slots.items() if cls._is_dumped and name[0] != "_"]
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
         self, words = super().__new__(cls), cls._Words.from_buffer_copy(cls._defaults)
@@ -75,8 +74,8 @@ class Struct:
     if not TYPE_CHECKING:  # or mypy would allow any attribute
 
         def __setattr__(self, name, value):
-            if setter := self._setters.get(name):
-                setter(self, value)
+            if slot := self._slots.get(name):
+                slot.write(self, value)
             else:
                 super().__setattr__(name, value)
 
@@ -94,88 +93,81 @@ class Struct:
 
     def dump(self) -> State:
         """A copy of the fields, from which `load` continues bit for bit."""
-        return {name: _dumped(getattr(self, name)) for name in self._dumped_names()}
+        return {
+            slot.name: getattr(self._words, slot.name) if slot.is_number else _dumped(getattr(self, slot.name))
+            for slot in self._dumped_slots
+        }
 
     def load(self, state: State) -> None:
         """Take over what a struct built with the same settings dumped."""
-        for name in self._dumped_names():
-            if self._slots[name].is_number:
-                self._setters[name](self, state[name])
-                continue
-            field = getattr(self, name)
-            if isinstance(field, Struct):
-                field.load(state[name])
+        for slot in self._dumped_slots:
+            saved = state[slot.name]
+            if slot.is_number:
+                slot.write(self, saved)
+            elif isinstance(field := getattr(self, slot.name), np.ndarray):
+                if field.shape != np.shape(saved):  # compiled code checks no bounds
+                    raise ValueError(f"{type(self).__name__}.{slot.name} was saved with another shape")
+                field[...] = saved
             elif isinstance(field, list):
-                for item, saved in zip(field, state[name], strict=True):
-                    item.load(saved)
+                for item, saved_item in zip(field, saved, strict=True):
+                    item.load(saved_item)
             else:
-                if field.shape != np.shape(state[name]):  # compiled code checks no bounds
-                    raise ValueError(f"{type(self).__name__}.{name} was saved with another shape")
-                field[...] = state[name]
-
-    @classmethod
-    @cache
-    def _dumped_names(cls) -> list[str]:
-        return [name for name in cls._slots if cls._is_dumped and not name.startswith("_")]
+                field.load(saved)
 
 
-class Slot(NamedTuple):
+class Slot:
     """Where a field lies among the words. An array takes its address and then its shape."""
 
-    name: str
-    kind: Any
-    offset: int
-    default: float
-
-    @property
-    def words(self) -> int:
-        return 1 + int(getattr(self.kind, "ndim", 0))
-
-    @property
-    def is_number(self) -> bool:
-        return self.kind in _NUMBERS
+    def __init__(self, name: str, kind: Any, offset: int, default: float) -> None:
+        self.name, self.kind, self.offset, self.default = name, kind, offset, default
+        self.is_number, self.words = kind in _NUMBERS, 1 + getattr(kind, "ndim", 0)
+        self.write: Callable[[Struct, Any], None]
+        if self.is_number:
+            convert = _NUMBERS[kind][0]
+            self.write = lambda struct, number: setattr(struct._words, name, convert(number))
+        elif isinstance(kind, StructType):
+            self.write, self._structs = self._write_struct, kind.structs
+        elif isinstance(kind.dtype, StructType | UnionType):
+            self.write, self._structs = self._write_list, kind.dtype.structs
+        else:
+            self.write, self._dtype = self._write_array, np.dtype(kind.dtype.name)
+        self._pack_into = Packer(f"{self.words}q").pack_into
 
     def c_fields(self) -> list[tuple[str, Any]]:
         if self.kind == types.boolean:
             return [(self.name, ctypes.c_bool), ("", ctypes.c_char * 7)]
         return [(self.name, _NUMBERS[self.kind][1] if self.is_number else ctypes.c_int64 * self.words)]
 
-    def setter(self) -> Callable[[Struct, Any], None]:
-        if not self.is_number:
-            return self._set_reference
-        name, convert = self.name, _NUMBERS[self.kind][0]
-        return lambda struct, number: setattr(struct._words, name, convert(number))
+    def _write_struct(self, struct: Struct, part: Struct) -> None:
+        self._refer(struct, part, self._address(part))
 
-    def _set_reference(self, struct: Struct, value: Any) -> None:
-        """Write an address among the words. The object stays in the struct's `__dict__`, where Python reads it."""
-        name, kind, offset, _ = self
-        if "_block" in vars(struct):
-            raise TypeError(f"in a copy of a prototype, the contents of {name} may change but it cannot be replaced")
-        if isinstance(kind, StructType):
-            words = [self._address(value, kind)]
-        else:
-            if isinstance(kind.dtype, StructType | UnionType):
-                array = vars(struct)[f"{name}[]"] = np.array([self._address(v, kind.dtype) for v in value], np.int64)
-            else:
-                array = value = np.ascontiguousarray(value, kind.dtype.name)
-            if array.ndim != kind.ndim:
-                raise TypeError(f"{name} must have {kind.ndim} dimensions")
-            words = [array.ctypes.data, *array.shape]
-        pack_into(f"{len(words)}q", struct._words, 8 * offset, *words)
-        vars(struct)[name] = value
+    def _write_list(self, struct: Struct, parts: list[Struct]) -> None:
+        addresses = vars(struct)[f"{self.name}[]"] = np.array([self._address(part) for part in parts], np.int64)
+        self._refer(struct, parts, addresses.ctypes.data, len(parts))
 
-    def _address(self, value: Any, kind: StructType | UnionType) -> int:
-        if type(value) not in kind.structs:
-            raise TypeError(f"{self.name} must hold {' or '.join(struct.__name__ for struct in kind.structs)}")
-        return int(value._address) + kind.structs.index(type(value))
+    def _write_array(self, struct: Struct, values: Any) -> None:
+        array = np.ascontiguousarray(values, self._dtype)
+        if array.ndim != self.kind.ndim:
+            raise TypeError(f"{self.name} must have {self.kind.ndim} dimensions")
+        self._refer(struct, array, array.ctypes.data, *array.shape)
+
+    def _refer(self, struct: Struct, value: object, *words: int) -> None:
+        """The object stays in the struct's `__dict__`, where Python reads it."""
+        if "_block" in (attributes := vars(struct)):
+            raise TypeError(f"in a copy of a prototype, {self.name} may change its contents but cannot be replaced")
+        self._pack_into(struct._words, 8 * self.offset, *words)
+        attributes[self.name] = value
+
+    def _address(self, part: Struct) -> int:
+        if type(part) not in self._structs:
+            raise TypeError(f"{self.name} must hold {' or '.join(kind.__name__ for kind in self._structs)}")
+        return int(part._address) + self._structs.index(type(part))
 
 
 def _dumped(field: Any) -> Any:
-    if isinstance(field, Struct):
-        return field.dump()
-    if isinstance(field, list):
-        return [item.dump() for item in field]
-    return field.copy() if isinstance(field, np.ndarray) else field
+    if isinstance(field, np.ndarray):
+        return field.copy()
+    return [item.dump() for item in field] if isinstance(field, list) else field.dump()
 
 
 class _Reference:

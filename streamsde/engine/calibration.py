@@ -13,6 +13,7 @@ Interval: TypeAlias = tuple[float, float, float]  # mean, low and high
 
 _MEAN_ERROR = math.sqrt(2 / math.pi) / Z_95  # of a Gaussian, in half-widths of its 95% band
 _PENDING = 128  # forecasts awaiting their time; longer horizons are sampled
+_SPARE = 8  # places beyond twice the usual need, for readings that come in a cluster
 _OWN_MEAN, _OWN_LO, _OWN_HI = range(OWN, OWN + 3)  # the estimator's band, beside a pending forecast
 
 _SCALE_RATE = 0.005  # a memory of 200 errors, which measures their size to 5%
@@ -92,8 +93,9 @@ class Lead(Struct):
     calibration: Calibration
     pending: PendingForecasts
 
-    def __init__(self, calibration: Calibration) -> None:
-        self.calibration, self.pending = calibration, PendingForecasts(_PENDING, 3)
+    def __init__(self, calibration: Calibration, steps: float = math.inf) -> None:
+        """`steps` is the horizon in sampling intervals, if that is known."""
+        self.calibration, self.pending = calibration, PendingForecasts(int(min(_SPARE + 2 * steps, _PENDING)), 3)
 
     @kernel
     def issue(self, time: float, value: float, horizon: float, band: Band) -> Band:

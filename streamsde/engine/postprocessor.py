@@ -71,7 +71,8 @@ class Postprocessor(Struct):
         calibration = partial(Calibration, options.level, self.bounds)
         plan, shown = horizon_plan(options)
         self.gate, self.cadence = Gate(), Cadence()
-        self.next_reading, self.leads = calibration(), [Lead(calibration()) for _ in plan]
+        self.next_reading = calibration()
+        self.leads = [Lead(calibration(), math.inf if options.horizons else steps) for steps in plan]
         self._level, self._relative = options.level, not options.horizons
         self.plan = np.array(plan)
         self.horizons = self.plan * (math.nan if self._relative else 1)

@@ -96,7 +96,7 @@ def test_readings_at_random_times_are_used_at_their_true_times():
     values = np.sin(times / 10) + noise(0.01, 3000)
     _, found = learn(values, times=times)
     assert rms((values - found.expected)[1000:]) < 0.02
-    assert rms((np.sin(times / 10 + 1) - found.forecast[0].mean)[1000:]) < 0.05
+    assert rms((np.sin(times / 10 + 1) - found.forecast[0].mean)[1000:]) < 0.04
 
 
 def test_a_new_sampling_rate_is_followed():
@@ -123,8 +123,7 @@ def test_a_door_that_keeps_opening_does_not_spoil_the_forecast_of_its_recovery()
     _, found = learn(truth + noise(0.05, 6000), (30,))
     undisturbed = np.convolve(opened, np.ones(35))[30:6000] == 0
     errors = (truth[30:] - found.forecast[0].mean[:-30])[undisturbed]
-    # The forecast rightly allows for the door opening again, which costs about 0.15 where it does not.
-    assert rms(errors[3000:]) < 0.4 * rms((truth[30:] - truth[:-30])[undisturbed][3000:])
+    assert rms(errors[3000:]) < 0.3 * rms((truth[30:] - truth[:-30])[undisturbed][3000:])
 
 
 def test_a_step_moves_every_forecast_at_once():

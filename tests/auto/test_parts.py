@@ -14,7 +14,7 @@ ONE_LEAD = np.ones(1, np.int64)
 
 
 def combined_errors(member_errors):
-    weights, errors = Weights(ONE_LEAD, 1, member_errors.shape[1], stacks=True), []
+    weights, errors = Weights(ONE_LEAD, 1, member_errors.shape[1]), []
     for row in member_errors:
         weights.combine(row.reshape(-1, 1).copy())
         errors.append(weights.means[0])
@@ -64,5 +64,6 @@ def test_a_saved_model_continues_bit_for_bit_across_a_change_of_domain(tmp_path)
         assert second.status().model["logarithmic"]
 
 
-def test_a_stream_with_three_inputs_keeps_its_state_small():
-    assert len(pack(Forecaster("auto", inputs=["a", "b", "c"]).stream.dump())) < 1.25e6
+@pytest.mark.parametrize(("inputs", "most"), [([], 210e3), (["a", "b", "c"], 400e3)])
+def test_the_working_state_is_small(inputs, most):
+    assert len(pack(Forecaster("auto", inputs=inputs).stream.channels[0].estimator.dump())) < most

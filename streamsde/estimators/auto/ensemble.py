@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import Struct, kernel, shared
+from streamsde.arrays import IntVector, Matrix, Vector
+from streamsde.compiled import Struct, kernel
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.errors import ErrorModel
 from streamsde.estimators.auto.history import History
@@ -14,8 +14,6 @@ from streamsde.estimators.auto.members.autoregression import Autoregression
 from streamsde.estimators.auto.resting import RestSchedule
 from streamsde.estimators.auto.weights import Weights
 from streamsde.estimators.core.delay import FIRST_INPUT, VALUE
-
-_SCORED_LEADS = shared(np.array(tuning.SCORED_LEADS, np.int64))
 
 
 class Ensemble(Struct):
@@ -31,19 +29,27 @@ class Ensemble(Struct):
     expected: Vector  # of the reading at hand, by each member that can do better than its path; else NaN
     stepped: bool  # since the members' paths were last combined
     unreviewed: int  # steps
+    _leads: IntVector  # those that are scored
     _importance: Vector
 
-    def __init__(self, history: History, recipes: dict[str, catalogue.Recipe], input_lags: int, stacks: bool) -> None:
-        inputs = len(history.reading.inputs)
+    def __init__(
+        self,
+        history: History,
+        recipes: dict[str, catalogue.Recipe],
+        input_lags: int,
+        scored_leads: tuple[int, ...],
+        slow: bool,
+    ) -> None:
+        inputs, self._leads = len(history.reading.inputs), np.array(scored_leads, np.int64)
         self.history, self.names = history, tuple(recipes)
         self.members = [recipe.build(inputs) for recipe in recipes.values()]
         modelled = range(min(inputs, tuning.MODELLED_INPUTS))
         self.input_models = [catalogue.input_model(FIRST_INPUT + i, input_lags, inputs) for i in modelled]
-        self.weights = Weights(_SCORED_LEADS, tuning.LEADS, len(recipes), stacks)
-        self.errors = ErrorModel(_SCORED_LEADS, tuning.LEADS)
+        self.weights = Weights(self._leads, tuning.LEADS, len(recipes), slow)
+        self.errors = ErrorModel(self._leads, tuning.LEADS)
         self.schedule = RestSchedule([recipe.cost for recipe in recipes.values()])
         self.paths, self.expected = np.zeros((len(recipes), tuning.LEADS)), np.full(len(recipes), math.nan)
-        self._importance = np.zeros(len(_SCORED_LEADS))
+        self._importance = np.zeros(len(self._leads))
 
     @kernel
     def record(self, position: int, value: float, error: float, continues: bool) -> None:
@@ -58,7 +64,7 @@ class Ensemble(Struct):
         history.position, self.stepped = position, True
         history.add(value, error if history.learning and continues and steps == 1 else math.nan, continues)
         for index in range(len(self._importance)):
-            self._importance[index] = history.learning * history.activity.importance(tuning.SCORED_LEADS[index])
+            self._importance[index] = history.learning * history.activity.importance(self._leads[index])
         for skipped in range(steps - 1 if continues else tuning.LEADS, -1, -1):
             seen = value if continues and not skipped else math.nan
             self.weights.settle(seen, self._importance)

@@ -90,10 +90,15 @@ class AutoEstimator(Struct):
         if inputs.size and not self.restarted:
             found = plans.forecast_plan(scales, (times - scales.grid.time) / scales.grid.interval, inputs)
         if found:
-            bands[:] = [self._band(mean, math.sqrt(variance)) for mean, variance in zip(*found, strict=True)]
+            self._write_bands(*found, bands)
         else:
             self.forecast(times - scales.fastest.history.reading.time, bands)
         return np.exp(at_level(np.log(bands), level)) if self.logarithmic else at_level(bands, level)
+
+    @kernel
+    def _write_bands(self, means: Vector, variances: Vector, bands: Matrix) -> None:
+        for i in range(len(means)):
+            set_band(bands, i, self._band(means[i], math.sqrt(variances[i])))
 
     def restart(self) -> None:
         self.restarted, view = True, another_view(self)

@@ -28,7 +28,7 @@ class NextReading(Struct):
     _importance: Vector
 
     def __init__(self, members: int, inputs: int) -> None:
-        self.weights, self.errors = Weights(_ONE_LEAD, 1, members, stacks=True), ErrorModel(_ONE_LEAD, 1)
+        self.weights, self.errors = Weights(_ONE_LEAD, 1, members), ErrorModel(_ONE_LEAD, 1)
         self.largest_moves, self._guesses, self._importance = np.zeros(inputs), np.zeros((members, 1)), np.zeros(1)
 
     @kernel

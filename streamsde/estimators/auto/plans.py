@@ -56,7 +56,9 @@ def _block_inputs(line: DelayLine, steps: Vector, inputs: Matrix, ends: Vector) 
     edges = np.r_[min(at[0], ends[0]) - 1, at, max(at[-1], ends[-1]) + 1]  # an input stands for the time up to its own
     deviations = np.vstack([known, known[-1]]) - known[0]
     integrals = np.vstack([np.zeros(known.shape[1]), np.cumsum(deviations * np.diff(edges)[:, None], axis=0)])
-    return np.array([np.diff(np.interp(ends, edges, column)) / np.diff(ends) for column in integrals.T]) + known[:1].T
+    sums = np.array([np.diff(np.interp(ends, edges, column)) for column in integrals.T])
+    means: Matrix = sums / np.diff(ends) + known[:1].T
+    return means
 
 
 def _simulations(ensemble: Ensemble, inputs: Matrix) -> Iterator[tuple[Vector, Vector]]:

@@ -12,7 +12,7 @@ from streamsde.estimators.auto.history import History
 from streamsde.estimators.auto.members import catalogue
 from streamsde.estimators.auto.reconciliation import Reconciliation, extend
 from streamsde.estimators.auto.tuning import LEADS, RATIO
-from streamsde.estimators.core.delay import FIRST_INPUT, VALUE
+from streamsde.estimators.core.delay import FIRST_INPUT, VALUE, DelayLine
 
 
 class SlowScale(Struct):
@@ -29,38 +29,46 @@ class SlowScale(Struct):
 
     def __init__(self, inputs: int) -> None:
         history = History(tuning.SLOW_LENGTH, tuning.SLOW_CYCLE_LAGS, inputs)
-        self.ensemble = Ensemble(history, catalogue.SLOW, catalogue.SLOW_INPUT_LAGS, stacks=False)
+        self.ensemble = Ensemble(
+            history, catalogue.SLOW, catalogue.SLOW_INPUT_LAGS, tuning.SLOW_SCORED_LEADS, slow=True
+        )
         self.reconciliation, self.block = Reconciliation(), np.zeros(FIRST_INPUT + inputs)
         self.taken = history.position
 
     @kernel
     def take(self, faster: History) -> bool:
-        """Take in the faster scale's newest step. Whenever this gives true, advance the ensemble and call again."""
-        self.ensemble.history.learning, self.ensemble.history.interval = faster.learning, RATIO * faster.interval
-        block_end = self.block_position * RATIO
-        if self.taken != faster.position and not (self.block_size and faster.position > block_end):
-            self.taken, self.block_size = faster.position, self.block_size + 1
-            self.block_position = (faster.position - 1) // RATIO + 1
-            block_end = self.block_position * RATIO
+        """Take in the faster scale's new steps. Whenever this gives true, advance the ensemble and call again."""
+        history, line = self.ensemble.history, faster.line
+        history.learning, history.interval = faster.learning, RATIO * faster.interval
+        for position in range(max(self.taken + 1, faster.position - line.ages[line.now]), faster.position + 1):
+            if self.block_size and position > self.block_position * RATIO:
+                break
+            self.taken, self.block_size, self.block_position = (
+                position,
+                self.block_size + 1,
+                (position - 1) // RATIO + 1,
+            )
             for row in range(len(self.block)):
-                new = faster.line.series[row, faster.line.now]
-                self.block[row] = (
-                    new + (self.block[row] - new) * (1 - 1 / self.block_size) if self.block_size > 1 else new
-                )
-        if self.block_size == 0 or faster.position < block_end:
+                new, kept = line.series[row, line.now - (faster.position - position)], 1 - 1 / self.block_size
+                self.block[row] = new + kept * (self.block[row] - new) if kept else new
+        if self.block_size == 0 or faster.position < self.block_position * RATIO:
             return False
-        line, last = self.ensemble.history.line, self.ensemble.history.line.latest[VALUE]
-        self.block_size = 0
+        self.block_size, rise = 0, self.block[VALUE] - history.line.latest[VALUE]
         self.record(self.block_position, self.block)
-        follows = faster.position == block_end and faster.line.ages[faster.line.now] >= 2 * RATIO
-        if follows and line.weights[line.now] > 0:
-            rise, square = self.block[VALUE] - last, 0.0
-            for j in range(RATIO):  # from the middle of this block back to that of the last
-                between = self.block[VALUE] - (j + 0.5) / RATIO * rise
-                square += (faster.line.series[VALUE, faster.line.now - RATIO // 2 - j] - between) ** 2
-            self.detail_count += 1
-            self.detail += (square / RATIO - self.detail) * max(3 / (self.detail_count + 2), tuning.DETAIL_RATE)
+        follows = faster.position == self.block_position * RATIO and line.ages[line.now] >= 2 * RATIO
+        if follows and history.line.weights[history.line.now] > 0:
+            self._measure_detail(line, rise)
         return True
+
+    @kernel
+    def _measure_detail(self, faster: DelayLine, rise: float) -> None:
+        """Compare the faster steps with a straight line, from the middle of this block back to that of the last."""
+        square = 0.0
+        for j in range(RATIO):
+            between = self.block[VALUE] - (j + 0.5) / RATIO * rise
+            square += (faster.series[VALUE, faster.now - RATIO // 2 - j] - between) ** 2
+        self.detail_count += 1
+        self.detail += (square / RATIO - self.detail) * max(3 / (self.detail_count + 2), tuning.DETAIL_RATE)
 
     @kernel
     def record(self, position: int, means: Vector) -> None:

@@ -33,7 +33,8 @@ class TimeScales(Struct):
 
     def __init__(self, inputs: int) -> None:
         history = History(tuning.FAST_LENGTH, tuning.FAST_CYCLE_LAGS, inputs)
-        self.grid, self.fastest = Grid(), Ensemble(history, catalogue.FAST, catalogue.FAST_INPUT_LAGS, stacks=True)
+        self.grid = Grid()
+        self.fastest = Ensemble(history, catalogue.FAST, catalogue.FAST_INPUT_LAGS, tuning.SCORED_LEADS, slow=False)
         self.slow = [SlowScale(inputs) for _ in range(tuning.SLOW_SCALES)]
         self._forecasts = np.zeros((1 + tuning.SLOW_SCALES, 2, LEADS))
 

@@ -35,10 +35,12 @@ UNFAMILIAR_WIDENING, UNFAMILIAR_FADING = 12.0, 0.75  # of the next reading's ban
 
 # Weights
 SCORED_LEADS = (1, 3, 6, 10)  # each lead takes the weights of the nearest; scoring all twelve costs thrice the time
+SLOW_SCORED_LEADS = (1, 4, 9)  # a slow scale has fewer scores to go on, and less memory to spend
 LONG_MEMORY, RECENT_MEMORY = 500, 25  # of a member's loss at the first lead: its worth in general, and just now
 OVERLAP = 4.0  # leads after which memories double, since forecasts that overlap share their errors
 CONSENSUS_RATE = 0.05  # of the consensus's mean squared error, the yardstick for errors and for dissent
 LOSS_CAP = 30.0  # on a member's error, in usual ones, so that one divergence is forgiven in time
+RARE_ERROR = 1.5  # usual errors, beyond which a slow scale's score counts ever less: 13% of Gaussian errors
 NEWCOMER_RECORD, NEWCOMER_LOSS = 0.005, 2.0  # a prior worth this share of a full record, so one lucky hit wins little
 NEAR_LEAD = 3  # up to here the evidence is plentiful, and the weights are squared
 FIRST_LEAD_SLACK = 4.0  # farther leads hear of trouble late, so they shun a member this much worse at the first
@@ -89,7 +91,7 @@ CYCLES_AVERAGED = 3  # earlier periods in a far forecast; more would lag behind 
 
 # Reconciling a slow scale with the next faster one
 RECONCILIATION_PRIOR = 2.0  # independent forecasts' worth of belief that the slow scale adds nothing
-RECONCILIATION_MEMORY = 300
+RECONCILIATION_MEMORY = 300  # steps, as for the members that it judges
 STRANGE_EXCESS = 0.15  # of the known range; so far outside it, a pull back into it is only half believed
 STEEPENING = 1.25  # of a forecast's slope, beyond which it is taken for part of an oscillation
 SLOPE_DOUBT = 0.25  # a slope is damped by half when its square is this share of the forecast's variance

@@ -7,6 +7,9 @@ The rule, at each scored lead:
 2. The consensus is the weighted mean under a pseudo-Huber loss, so a member that diverges has no pull.
 3. Stacking (`stacking.py`) shifts weight to members that know something which the others do not.
 
+A slow scale has too few scores for stacking. Its rare, large errors count for less, as in robust regression, so its
+forecast is nearer to what usually happens than to a mean that includes every door and refill.
+
 A member without a forecast, which is NaN, is left out. Its losses keep their ratio to those of the consensus.
 """
 
@@ -45,23 +48,25 @@ class Weights(Struct):
     stacking: Stacking
     pending: Matrix
     step: int
+    _robust: bool
     _leads: IntVector
     _present: Matrix  # the forecasts for one lead, their weights, and their dissents
 
-    def __init__(self, leads: IntVector, reach: int, members: int, stacks: bool) -> None:
-        shape = (len(leads), members)
+    def __init__(self, leads: IntVector, reach: int, members: int, slow: bool = False) -> None:
+        shape, self._robust = (len(leads), members), slow
         self._leads, self._present = leads, np.zeros((3, members))
         self.means, self.dissent = np.zeros(reach), np.zeros(reach)
         self.weights, self.long_loss, self.long_reference = np.zeros(shape), np.zeros(shape), np.zeros(shape)
         self.recent_loss, self.benefit = np.zeros(shape), np.zeros(shape)
         self.weights[:, 0] = 1
         self.usual_square, self.counts = np.zeros(len(leads)), np.zeros(len(leads))
-        self.stacking, self.pending = Stacking(len(leads), members, stacks), pending_table(leads, members + 2)
+        self.stacking, self.pending = Stacking(len(leads), members, not slow), pending_table(leads, members + 2)
 
     def shares(self) -> Matrix:
         """Each member's share in the forecast."""
         shares: Matrix = np.maximum(self.weights + self.stacking.shifts, 0)
-        return shares / (shares.sum(axis=1, keepdims=True) + _TINY)
+        shares /= shares.sum(axis=1, keepdims=True) + _TINY
+        return shares
 
     @kernel
     def note_merits(self, merits: Matrix) -> None:
@@ -143,6 +148,8 @@ class Weights(Struct):
         if not self.usual_square[index] > _NO_ERROR:
             return
         usual, overlap = math.sqrt(self.usual_square[index]), 1 + (lead - 1) / tuning.OVERLAP
+        if self._robust and abs(error) > tuning.RARE_ERROR * usual:
+            importance *= (tuning.RARE_ERROR * usual / error) ** 2
         long_rate = importance * max(1 / (tuning.LONG_MEMORY * overlap), young)
         recent_rate = importance * max(1 / (tuning.RECENT_MEMORY * overlap), young)
         floor, shift = 1e-12 * usual**2, 0.0

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
+from streamsde.estimators.gp.drift import Linearisation
 from streamsde.estimators.gp.filter import Filter
 
 CURVE_POINTS = 17
@@ -12,20 +13,26 @@ CURVE_POINTS = 17
 
 def linearise(filter: Filter, states: Vector, inputs: Vector | None = None) -> tuple[Vector, Matrix, Matrix]:
     """f, ∂f/∂x and the covariance of f, at the present time and by default with the latest inputs."""
-    belief, integrator = filter.belief, filter.integrator
-    time = next((time for time in (filter.time, filter.paused) if math.isfinite(time)), 0.0)
-    variables = np.concatenate([states, integrator.inputs.differences[:, 0] if inputs is None else inputs, [time]])
-    rates, jacobian, basis = integrator.drift.linearise(variables, belief.mean)
-    return rates, jacobian, basis @ belief.covariance @ basis.T
+    rates, jacobian, basis = filter.integrator.drift.linearise(_variables(filter, states, inputs), filter.belief.mean)
+    return rates, jacobian, basis @ filter.belief.covariance @ basis.T
 
 
 def drift_curve(filter: Filter, states: Vector, row: int, axis: int, places: Vector) -> Matrix:
     """The mean and sd of one row of the drift, as one of the `states` takes each of `places`."""
-    states, curve = states.copy(), np.zeros((2, len(places)))
-    for i, states[axis] in enumerate(places):
-        rates, _, covariance = linearise(filter, states)
-        curve[:, i] = rates[row], math.sqrt(max(covariance[row, row], 0.0))
-    return curve
+    drift, belief = filter.integrator.drift, filter.belief
+    point, variables = Linearisation(len(states), len(belief.mean)), _variables(filter, states, None)
+    rates, basis = np.zeros(len(places)), np.zeros((len(places), len(belief.mean)))
+    for i, variables[axis] in enumerate(places):
+        drift.tape.values[: len(variables)] = variables
+        drift.evaluate(belief.mean, point)
+        rates[i], basis[i] = point.rates[row], point.basis
+    basis = np.where(drift.rows == row, basis, 0.0)
+    return np.array([rates, np.sqrt(np.sum(basis @ belief.covariance * basis, axis=1).clip(min=0))])
+
+
+def _variables(filter: Filter, states: Vector, inputs: Vector | None) -> Vector:
+    time = next((time for time in (filter.time, filter.paused) if math.isfinite(time)), 0.0)
+    return np.concatenate([states, filter.integrator.inputs.differences[:, 0] if inputs is None else inputs, [time]])
 
 
 def time_constants(jacobian: Matrix) -> dict[str, list[float]]:

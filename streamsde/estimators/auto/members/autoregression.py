@@ -52,7 +52,8 @@ def features_for(terms: Terms, inputs: int) -> Features:
     triples = combinations_with_replacement(range(1, 1 + min(len(core), 3)), 3) if terms.degree > 2 else ()
     products = pairs + [(1 + len(taps) + pairs.index((i, j)), k) for i, j, k in triples]
     prior = np.array([_CONSTANT_SD, *taps.values(), *[_PRODUCT_SD] * len(products)]) ** 2
-    return Features(*map(shared, (np.array(list(taps), np.int64), np.array(products, np.int64).reshape(-1, 2), prior)))
+    factors = np.array(products, np.int64).reshape(-1, 2)
+    return Features(shared(np.array(list(taps), np.int64)), shared(factors), shared(prior))
 
 
 def _core_taps(terms: Terms, inputs: int) -> Taps:

@@ -87,7 +87,8 @@ SLOW: dict[str, Recipe] = {
     "level": smoother(0.02),
     "trend": smoother(0.5, 0.1, 0.95),
     "cycle": CYCLE,
-    "short linear": autoregression(Terms(3, 4), cost=0, memory=300, patience=2),
+    # Its evenness keeps it to the quiet spells, so it knows how the signal recovers when it is left alone.
+    "short linear": autoregression(Terms(3, 4), cost=0, memory=300, evenness=2, patience=2),
     "own past": autoregression(Terms(8, 0, (8, 16, 32)), cost=0.3, memory=500, selectivity=0.3),
     "similar states": analog(8, 2, 0.85, relative=False, nugget=0.03, neighbours=12, cost=0.5),
 }

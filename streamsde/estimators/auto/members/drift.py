@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamsde.arrays import Vector
-from streamsde.compiled import kernel
+from streamsde.compiled import kernel, shared
 from streamsde.estimators.auto import tuning
 from streamsde.estimators.auto.history import History
 from streamsde.estimators.auto.members.protocol import Member
@@ -20,6 +20,7 @@ class GpDrift(Member):
 
     def __init__(self, inputs: int, order: int, size: int) -> None:
         self.filter, self._inputs = SelfTuningFilter(inputs, order, size), np.zeros(inputs)
+        shared(self.filter.filter._ahead)  # only `path` uses it, and sets it first
 
     @kernel
     def advance(self, history: History, path: Vector) -> None:
