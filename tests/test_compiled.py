@@ -99,7 +99,7 @@ def test_the_cache_is_used_until_a_called_kernel_changes(tmp_path):
 def test_a_cached_method_finds_the_long_method_that_it_calls(tmp_path):
     sums = "".join(f"        self.total += {k}\n" for k in range(50))
     (tmp_path / "adder.py").write_text(
-        "from streamsde.compiled import Prototype, Struct, another_view, kernel, shared\nclass Adder(Struct):\n    total: int\n"
+        "from streamsde.compiled import Struct, kernel\nclass Adder(Struct):\n    total: int\n"
         f"    @kernel\n    def long(self):\n{sums}        return self.total\n"
         "    @kernel\n    def twice(self) -> int:\n        return self.long() + self.long()\n"
     )

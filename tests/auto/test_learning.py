@@ -80,7 +80,7 @@ def test_a_pump_down_over_nine_decades_keeps_its_relative_accuracy():
     truth = 1e3 * 10 ** (-9 * np.arange(1500) / 1500)
     _, found = learn(truth * np.exp(noise(0.01, 1500)), (10, 200))
     assert rms((found.forecast[0].mean[:-10] / truth[10:] - 1)[300:]) < 0.01
-    assert rms(np.log(found.forecast[1].mean[:-200] / truth[200:])[800:]) < 0.3
+    assert rms(np.log(found.forecast[1].mean[800:-200] / truth[1000:])) < 0.3
     assert all(forecast.lo[500:].min() > 0 for forecast in found.forecast)
 
 

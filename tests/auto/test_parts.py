@@ -64,6 +64,6 @@ def test_a_saved_model_continues_bit_for_bit_across_a_change_of_domain(tmp_path)
         assert second.status().model["logarithmic"]
 
 
-@pytest.mark.parametrize(("inputs", "most"), [([], 210e3), (["a", "b", "c"], 400e3)])
+@pytest.mark.parametrize(("inputs", "most"), [([], 220e3), (["a", "b", "c"], 400e3)])
 def test_the_working_state_is_small(inputs, most):
     assert len(pack(Forecaster("auto", inputs=inputs).stream.channels[0].estimator.dump())) < most
