@@ -113,6 +113,7 @@ def costs(options):
                 page.wait_for_selector(
                     {"closed": "html", "overview": ".spark path"}.get(case, "canvas"), state="attached"
                 )
+                page.wait_for_timeout(1000 * options.seconds)  # what opening a page costs is paid once
                 results[case].append(measure(load, daemon.pid, options.seconds))
 
     print("| Dashboard | Readings/s | Change | Readings per CPU second | Change |\n|---|--:|--:|--:|--:|")
