@@ -66,6 +66,23 @@ def test_a_forgotten_refill_is_not_counted_on():
     assert_foreseen(empty, row := times.searchsorted(34.9 * DAY), left[row], 0.1)  # just before a refill that came
 
 
+USES = {  # the per cent used after so many days
+    "in working hours": lambda days: 10 * (days // 1 + np.clip(3 * (days % 1) - 1.1, 0, 1)),
+    "in one draw a day": lambda days: 10 * ((days + 0.6) // 1),
+    "read by a gauge that the sun warms": lambda days: 10 * days + 4 * np.sin(2 * np.pi * days),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_drain_with_a_daily_cycle_does_not_end_each_night(use):
+    times = np.arange(0, 9 * DAY, HOUR / 4)
+    level, shown = 100 - USES[use](times / DAY), times < 6 * DAY
+    _, empty = foresee(times[shown], level[shown] + noise(0.1, shown.sum()), ["1d"], below=23)
+    left = times[np.argmax(level < 23)] - times[shown]
+    factors = np.abs(np.log(empty.eta / left))[times[shown] > 4.5 * DAY]
+    assert np.mean(factors < 0.2) > 0.9
+
+
 def test_a_weekly_refill_is_not_counted_on_however_much_is_left():
     times = np.arange(0, 46 * DAY, HOUR)
     level = 95 - 3 * (times % (7 * DAY)) / DAY

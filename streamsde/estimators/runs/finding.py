@@ -14,6 +14,8 @@ AT_REST = 0.01  # of a run's travel: the signal has not left until it is this fa
 _BLOCKS_PER_AGE = 8  # looking back, a block of readings is this many times shorter than its age
 _MARGIN = 3.0  # standard errors, by which a block's mean is doubted
 _SPEED_UP = 8.0  # a run that becomes so many times faster, or slower, has a new cause
+_FAINTEST = 2.0  # the steadiness below which a stretch is no run, whatever earlier runs say
+_SWINGS = 2.0  # times their travel, which a run beneath them has gone
 _DECADE = 10.0
 _STAIRS = 4  # so many jumps are a slope, as a slow or coarse sensor shows it
 _YOUNG, _EVIDENT = 256, 4.0  # in fewer readings, progress that is less evident than this is measured again
@@ -76,7 +78,15 @@ def present_runs(values: Vector, noise: Noise) -> list[Run]:
         if steadiness > _EVIDENT > progress and len(values) - start < _YOUNG:
             progress = max(progress, _young_progress(sign * values[start:], noise.sd))
         runs.append(Run(start, sign, travel, steadiness, progress))
-    return sorted(runs, reverse=True)
+    return sorted((run for run in runs if run.steadiness > _FAINTEST), reverse=True)
+
+
+def start_beneath_cycle(values: Vector, runs: list[Run], sign: float) -> int:
+    """Where a run in this direction began, allowing that the steadiest stretches may be mere swings about it."""
+    furthest = int(values.argmin() if sign > 0 else values.argmax())
+    if runs and sign * (values[-1] - values[furthest]) > _SWINGS * max(run.travel for run in runs):
+        return furthest
+    return next((run.start for run in runs if run.sign == sign), len(values))
 
 
 def after_reset(values: Vector, jump: Run) -> Run:

@@ -25,13 +25,14 @@ from streamsde.estimators.runs.finding import (
     is_gradual,
     last_speed_up,
     present_runs,
+    start_beneath_cycle,
 )
 from streamsde.estimators.runs.means import Means
 from streamsde.estimators.runs.noise import Noise, recent_noise
+from streamsde.estimators.runs.rhythm import find_rhythm
 from streamsde.estimators.runs.shapes import AHEAD
 
 _FEWEST = 5  # readings in a run
-_FAINTEST = 2.0  # the steadiness below which a stretch is not worth matching with earlier runs
 _STEADINESS = (4.0, 12.0)  # from no run to a sure one; a random walk reaches 12 for a few per cent of the time
 _PROGRESS = (0.3, 1.5)  # from a run that is over to one that surely goes on
 _NEGLIGIBLE = 0.05  # a credence
@@ -92,14 +93,32 @@ def look_ahead(
     if len(values) < _FEWEST:
         return None
     with np.errstate(all="ignore"):  # readings may be of any size, and the result is checked
-        outlook = _likeliest(times, values, signs, unusual)
+        outlook = _with_any_rhythm(times, values, signs, unusual)
         return outlook if outlook and math.isfinite(outlook.readings.sum()) else None
 
 
-def _likeliest(times: Vector, values: Vector, signs: Collection[float], unusual: bool) -> Outlook | None:
+def _with_any_rhythm(times: Vector, values: Vector, signs: Collection[float], unusual: bool) -> Outlook | None:
+    """A cycle that rides on the older run is taken out of the readings, and put back into the paths."""
+    noise = recent_noise(values)
+    runs = present_runs(values, noise)
+    start = min((start_beneath_cycle(values, runs, sign) for sign in signs), default=len(times))
+    rhythm = find_rhythm(times[start:], values[start:], noise.sd)
+    if rhythm is None:
+        return _likeliest(times, values, runs, noise, signs, unusual)
+    values = np.append(values[:start], values[start:] - rhythm.at(times[start:]))
+    noise = noise._replace(sd=max(noise.sd, rhythm.scatter))
+    outlook = _likeliest(times, values, present_runs(values, noise), noise, signs, unusual)
+    if outlook is None:
+        return None
+    cycle = rhythm.paths(outlook.ahead)
+    return outlook._replace(paths=outlook.paths + cycle, readings=outlook.readings + cycle)
+
+
+def _likeliest(
+    times: Vector, values: Vector, runs: list[Run], noise: Noise, signs: Collection[float], unusual: bool
+) -> Outlook | None:
     """Of the present rise and fall, the younger first, and of any run that a reset has just begun."""
-    noise, best = recent_noise(values), None
-    runs = [run for run in present_runs(values, noise) if run.steadiness > _FAINTEST]
+    best = None
     jumps = [run for run in runs if run.steadiness > _STEADINESS[1] and run.progress < _PROGRESS[0]]
     for run in runs + [after_reset(values, jump) for jump in jumps]:
         if run.sign not in signs:
