@@ -1,7 +1,7 @@
 """A real broker on loopback, and a client that plays the sensors and listens to what comes back.
 
 The `broker` fixture is Mosquitto ($MOSQUITTO, or the one on PATH), or else the embedded broker. The `mosquitto`
-fixture skips the test without Mosquitto.
+fixture skips the test without Mosquitto. Where neither can be started, $RUNNING_BROKER gives the port of another.
 """
 
 import json
@@ -20,6 +20,7 @@ import pytest
 from streamsde.daemon.mqtt.embedded import embedded_broker, free_port
 
 MOSQUITTO = os.environ.get("MOSQUITTO") or shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+RUNNING_BROKER = int(os.environ.get("RUNNING_BROKER", 0))
 
 
 def wait_for(condition, timeout=60.0):
@@ -40,11 +41,13 @@ class Broker:
     """Keeps its port across `stop` and `start`. `settings` are further lines of Mosquitto's config."""
 
     def __init__(self, folder, settings="allow_anonymous true"):
-        self.folder, self.settings, self.port = folder, settings, free_port()
+        self.folder, self.settings, self.port = folder, settings, RUNNING_BROKER or free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._running, self._clients = ExitStack(), []
 
     def start(self):
+        if RUNNING_BROKER:
+            return self
         if not MOSQUITTO:
             self._running.enter_context(embedded_broker(self.port))
             return self

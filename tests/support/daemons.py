@@ -25,7 +25,7 @@ PRESENCE = "streamsde/_daemon/"
 
 def write_config(folder, url, rest, broker=""):
     path = folder / "streamsde.toml"
-    path.write_text(f'[broker]\nurl = "{url}"\n{broker}\n[web]\nlisten = "off"\n{rest}')
+    path.write_text(f'[broker]\nurl = "{url}"\n{broker}\n[web]\nlisten = "off"\n{rest}', encoding="utf-8")
     return path
 
 
