@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 from support.gestures import check_printed_plot, drag, fits_its_width, printed, touch
-from support.messages import prediction, status
+from support.messages import START, prediction, status
 
 from streamsde.cli import main
 from streamsde.engine.options import Threshold
@@ -107,6 +107,19 @@ def test_a_phone_zooms_by_touch_and_needs_no_sideways_scrolling(phone, opened):
     assert span_of(phone) == pytest.approx(whole / 2, rel=0.05)
     touch(phone, (0.4, 0.1), (0.6, 0.9))
     assert span_of(phone) == pytest.approx(whole / 8, rel=0.1)
+
+
+def test_a_long_record_is_drawn_with_its_gap_and_its_spike_as_they_were(page, opened):
+    report, seconds = Report({"tank": (None, {})}), (*range(10_001), *range(10_600, 30_000))
+    report.add([prediction(seq=n, value=math.sin(n / 3000) + (11_000 <= n < 11_005)) for n in seconds], [], {})
+    report.scores(status(), True)
+    opened(page, report)
+    expect(page.locator(".card .note").first).to_contain_text("12,000 of 29,401 readings")
+    time, lo, hi, value = np.array(page.evaluate("[0, 1, 2, 6].map((k) => views[0].plots[0].data[k])"), float)[:, :-1]
+    assert (time[np.isnan(value)] - START).tolist() == (time[np.isnan(lo)] - START).tolist() == [10_300]
+    assert not ((value < lo) | (value > hi)).any()
+    raised = np.flatnonzero(value > np.sin((time - START) / 3000) + 0.5)
+    assert (time[[raised[0] - 1, raised[-1] + 1]] - START).tolist() == [10_999, 11_005]
 
 
 def test_names_stay_text(page, opened):
