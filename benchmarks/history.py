@@ -1,6 +1,8 @@
 """The history's size, questions and imports, beside VictoriaMetrics. Needs Mosquitto, and 2 GB of disk.
 
-    python benchmarks/history.py [year] [tenfold] [import]
+    python benchmarks/history.py [year] [live] [tenfold] [import]
+
+`live` is the quick part: how much questions delay predictions.
 
 VictoriaMetrics is `victoria-metrics` on PATH, or $VICTORIA_METRICS. Both servers listen on loopback, and are asked over
 HTTP for the minimum, mean and maximum of one stream in about 1,000 intervals. The sensors are simulated freezers: a
@@ -115,7 +117,7 @@ def daemon(folder, streams):
     broker, port = Broker(folder, "allow_anonymous true\nset_tcp_nodelay true"), free_port()
     (folder / "lab.toml").write_text(
         f'broker.url = "{broker.url}"\nweb.listen = "{port}"\nstate.history_mb = 9000\ndefaults.model.kind = "level"\n'
-        + "".join(f'streams.s{number}.topic = "lab/{number}"\n' for number in range(streams))
+        "state.commit_wait = 0\n" + "".join(f'streams.s{number}.topic = "lab/{number}"\n' for number in range(streams))
     )
     with broker:
         client = broker.client("streamsde/_daemon/+", "streamsde/+/prediction")
@@ -219,8 +221,8 @@ def year(root):
         for number in range(50):
             journal(db, f"s{number}", *freezer(number))
     whole = (folder / "state" / FILE).stat().st_size
-    with daemon(folder, 50) as (server, client):
-        figures, (quiet, busy) = timings(server), latencies(server, client)
+    with daemon(folder, 50) as (server, _):
+        figures = timings(server)
         peak = max(row["max"] for row in json.loads(ours(server, YEAR)(0)))
     peer, peer_size = victoria_metrics(root / "peer", peak)
     table(("Milliseconds", *SPANS, "Overview"), {"streamsde": shown(figures), "VictoriaMetrics": shown(peer)})
@@ -229,6 +231,12 @@ def year(root):
         ("On disk", "Bytes a reading"),
         {k: [f"{v / count:.2f}"] for k, v in (sizes | {"VictoriaMetrics": peer_size}).items()},
     )
+
+
+def live(root):
+    """With `commit_wait = 0`, so that no wait for a shared commit hides a delay."""
+    with daemon(fill(root / "live", 2, distinct=1), 2) as (server, client):
+        quiet, busy = latencies(server, client)
     rows = {"No questions": quiet, "Questions without pause": busy}
     table(("Reading to prediction, ms", "Median", "99%"), {k: [f"{x:.1f}" for x in v] for k, v in rows.items()})
 
@@ -272,7 +280,7 @@ def imports(root):
 
 
 def main():
-    parts = {"year": year, "tenfold": tenfold, "import": imports}
+    parts = {"year": year, "live": live, "tenfold": tenfold, "import": imports}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     for name in parser.parse_args().parts or parts:

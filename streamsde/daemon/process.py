@@ -20,7 +20,7 @@ from streamsde.store.requests import Requests
 def run_process(load: Callable[[], Config], run: Callable[..., Awaitable[None]]) -> None:
     """`run` a service until a signal or a command stops it. `load` gives the config, at the start and at reloads."""
     os.umask(0o077)
-    sys.setswitchinterval(0.0005)  # so that a thread that computes holds the loop up only briefly
+    sys.setswitchinterval(0.0002)  # so that a thread that computes holds the loop up only briefly
     gc.set_threshold(20_000, 20, 50)  # a full collection walks all of numba, and little here makes cycles
     run_loop(_run(load, run))
     if threading.active_count() > 1:  # all is saved, and a compiler at work would not survive the interpreter's exit

@@ -1,6 +1,7 @@
 """Finds damage in a database's own structure, and copies every row that can still be read into a new one."""
 
 import sqlite3
+import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -20,6 +21,8 @@ from streamsde.store.tables import TABLES, Table
 
 _DRAFT, _REBUILT = "rebuilding.db", "rebuilt.db"  # the new database, before and after it is whole
 _FINE_TRIES = 2000  # rows that fail in a row before larger strides are taken
+_HEADER = struct.Struct(">16sH6B20xI8xII36x")  # SQLite's; what is left as zeros does not matter to a reader
+_FORMAT_1_PAGE_SIZE = 4096
 
 
 def is_unreadable(error: BaseException) -> bool:
@@ -53,6 +56,7 @@ def rebuild(folder: Path) -> Path:
                 for table in TABLES:
                     table.create(new)
                 if (folder / FILE).stat().st_size:
+                    _mend_header(folder)
                     _copy(folder, new)
         draft.rename(folder / _REBUILT)
     finally:
@@ -68,6 +72,34 @@ def finish_rebuild(folder: Path) -> Path | None:
     (folder / _REBUILT).rename(folder / FILE)
     sync_folder(folder)
     return aside
+
+
+def _mend_header(folder: Path) -> None:
+    """SQLite reads nothing past a damaged header. It is put back as it was if a new one does not help."""
+    if _has_tables(folder):
+        return
+    with (folder / FILE).open("rb") as file:
+        original = file.read(_HEADER.size)
+    if len(original) < _HEADER.size:
+        return
+    version = 1 if original[60:64] == (1).to_bytes(4) else VERSION
+    for page_size in (PAGE_SIZE, _FORMAT_1_PAGE_SIZE):
+        _overwrite(folder, _HEADER.pack(b"SQLite format 3", page_size, 2, 2, 0, 64, 32, 32, 4, 1, version))
+        if _has_tables(folder):
+            return
+    _overwrite(folder, original)
+
+
+def _overwrite(folder: Path, start: bytes) -> None:
+    with (folder / FILE).open("r+b") as file:
+        file.write(start)
+
+
+def _has_tables(folder: Path) -> bool:
+    with _despite_damage(), closing(connect_read_only(folder)) as db:
+        db.execute("PRAGMA writable_schema = ON")
+        return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'snapshots'").fetchone())
+    return False
 
 
 def _copy(folder: Path, new: sqlite3.Connection) -> None:

@@ -140,6 +140,18 @@ async def test_the_client_id_survives_and_seq_goes_on(bench, damage):
     assert len(seqs(bench, "s0")) == 52
 
 
+@pytest.mark.parametrize(("place", "damage"), [(0, b"T"), (16, b"\x05"), (16, b"\x08"), (21, b"A"), (0, bytes(100))])
+async def test_a_damaged_header_costs_nothing(bench, place, damage):
+    feed(bench.start(CONFIG), 0, 20)
+    await bench.stop()
+    with (bench.state / FILE).open("r+b") as file:
+        file.seek(place)
+        file.write(damage)
+    assert "what could be read was copied" in await restart(bench)
+    feed(bench, 20, 22)
+    assert (await bench.counts("s0"), seqs(bench, "s0")) == ({"learned": 22}, list(range(1, 23)))
+
+
 async def test_flipped_bits_and_cuts_anywhere_give_no_crash_and_no_silent_change(tmp_path, caplog):
     original = Bench(tmp_path / "original")
     for start in (0, 20):
