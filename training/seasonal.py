@@ -1,9 +1,10 @@
 """Trains the network of `auto`'s seasonal member on simulated signals alone, and writes its weights into the package.
 
-pip install 'torch>=2.9'
+pip install torch==2.13.0
 python training/seasonal.py
 
-It takes about five minutes on one core. Run it after any change to the features.
+It takes about ten minutes on one core, and 3 GB of memory. Run it after any change to the features. It is seeded, but
+another processor or release of torch rounds differently, and so gives other weights of about the same skill.
 """
 
 import argparse
