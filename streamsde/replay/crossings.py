@@ -7,11 +7,13 @@ import numpy as np
 from msgspec import Struct
 
 from streamsde.engine.messages import Crossing
+from streamsde.engine.options import Threshold
 from streamsde.replay.backtest import written_time
 
 _KEPT = 2048  # messages since the last crossing, thinned evenly
 _LISTED = 200  # crossings
 _CLEAR = 5  # readings short of the limit, before passing it counts anew
+_PUT_OFF = 0.25  # of the distance to the limit: moving back so far, as at a refill, ends the notice
 _STEADY = 0.9  # the share of the messages that must have given a time, for a crossing to have been foreseen since then
 
 
@@ -30,32 +32,42 @@ class ThresholdScore(Struct):
     name: str
     count: int  # of crossings
     crossings: list[ScoredCrossing]  # the first of them
-    withdrawn: int  # times that were given for a while, and then no longer, with no crossing
+    withdrawn: int  # times that were given for a while, and then put off or no longer given
 
 
 class ThresholdScorecard:
-    def __init__(self, name: str, zone: tzinfo | None) -> None:
+    def __init__(self, name: str, threshold: Threshold, zone: tzinfo | None) -> None:
         self.score, self._zone = ThresholdScore(name, 0, [], 0), zone
-        self._rows: list[tuple[float, float, float, float]] = []  # time, `eta`, `eta_lo`, `eta_hi`
-        self._clear, self._stride, self._given, self._silent = 0, 1, 0, 0
+        self._threshold, self._clear = threshold, 0
+        self._begin()
 
-    def add(self, time: float, crossing: Crossing) -> None:
+    def _begin(self) -> None:
+        """Begin a spell of notice."""
+        self._rows: list[tuple[float, float, float, float]] = []  # time, `eta`, `eta_lo`, `eta_hi`
+        self._stride, self._given, self._silent = 1, 0, 0
+        self._nearest, self._furthest = math.inf, 0.0  # from the limit
+
+    def add(self, time: float, estimate: float, crossing: Crossing) -> None:
         if crossing.eta == 0:
             if self._clear >= _CLEAR:
                 self.score.count += 1
                 if self.score.count <= _LISTED:
                     self.score.crossings.append(self._scored(time))
-            self._rows, self._clear, self._stride, self._given, self._silent = [], 0, 1, 0, 0
+            self._clear = 0
+            self._begin()
             return
+        margin = abs(self._threshold.limit - estimate)
+        put_off = margin - self._nearest > _PUT_OFF * self._furthest and self._given >= _CLEAR
+        if put_off or self._silent > _CLEAR + (1 - _STEADY) * self._given:
+            self.score.withdrawn += self._given >= _CLEAR
+            self._begin()
+        self._nearest, self._furthest = min(self._nearest, margin), max(self._furthest, margin)
         if self._clear % self._stride == 0:
             self._rows.append((time, crossing.eta or math.nan, crossing.eta_lo or 0.0, crossing.eta_hi or math.inf))
             if len(self._rows) > _KEPT:
                 self._rows, self._stride = self._rows[::2], 2 * self._stride
         self._clear += 1
         self._given, self._silent = (self._given + 1, 0) if crossing.eta else (self._given, self._silent + 1)
-        if self._silent > _CLEAR + (1 - _STEADY) * self._given:
-            self.score.withdrawn += self._given >= _CLEAR
-            self._rows, self._stride, self._given = [], 1, 0
 
     def _scored(self, time: float) -> ScoredCrossing:
         times, eta, lo, hi = np.array(self._rows).reshape(-1, 4).T

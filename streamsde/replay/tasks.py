@@ -100,7 +100,10 @@ def _score(
 ) -> list[Scores]:
     cards = {channel.name: Scorecard(channel.options) for channel in stream.channels}
     limits = {
-        channel.name: {name: ThresholdScorecard(name, find_zone(recording.zone)) for name in channel.options.thresholds}
+        channel.name: {
+            name: ThresholdScorecard(name, threshold, find_zone(recording.zone))
+            for name, threshold in channel.options.thresholds.items()
+        }
         for channel in stream.channels
     }
     for chunk, predictions in feed(recording, stream):
@@ -115,7 +118,7 @@ def _score(
             card.add([each for each in predictions if each.stream == name] if len(cards) > 1 else predictions)
         for prediction in predictions:
             for name, crossing in prediction.thresholds.items():
-                limits[prediction.stream][name].add(prediction.time, crossing)
+                limits[prediction.stream][name].add(prediction.time, prediction.estimate, crossing)
         progress("replaying", recording.share_read)
     scores = []
     for channel in stream.channels:

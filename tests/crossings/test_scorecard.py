@@ -6,15 +6,16 @@ import pytest
 
 from streamsde.cli import main
 from streamsde.engine.messages import Crossing
+from streamsde.engine.options import Threshold
 from streamsde.replay.crossings import ThresholdScorecard
 
 SILENT, PASSED = Crossing(0.0, None), Crossing(1.0, 0.0, 0.0, 0.0)
 
 
-def scored(crossings):
-    scorecard = ThresholdScorecard("limit", None)
+def scored(crossings, estimates=()):
+    scorecard = ThresholdScorecard("limit", Threshold(below=0), None)
     for time, crossing in enumerate(crossings):
-        scorecard.add(float(time), crossing)
+        scorecard.add(float(time), estimates[time] if estimates else 1.0, crossing)
     return scorecard.score
 
 
@@ -31,6 +32,12 @@ def test_unforeseen_crossings_and_withdrawn_times_are_counted_and_chatter_is_not
     score = scored([Crossing(0.6, 500.0, 100.0)] * 30 + [SILENT] * 100 + [PASSED, SILENT] * 5)
     assert (score.count, score.withdrawn, score.crossings[0].notice) == (1, 1, 0)
     assert math.isnan(score.crossings[0].factor)
+
+
+def test_a_refill_ends_the_notice():
+    levels = [*range(100, 40, -1), *range(100, 0, -1), 0]
+    score = scored([Crossing(1.0, level, level, level) for level in levels], levels)
+    assert (score.withdrawn, score.crossings[0].notice, score.crossings[0].factor) == (1, 100, 1)
 
 
 def test_replay_lists_a_crossing_with_its_notice_and_error(tmp_path, capsys):

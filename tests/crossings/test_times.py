@@ -66,6 +66,19 @@ def test_a_forgotten_refill_is_not_counted_on():
     assert_foreseen(empty, row := times.searchsorted(34.9 * DAY), left[row], 0.1)  # just before a refill that came
 
 
+def test_the_forecast_of_a_failed_freezer_climbs_to_the_limit_without_a_dip_or_a_leap():
+    cabinet = CABINETS["ultra-low freezer"]
+    times, values = cabinet.record(1, 2.95, dies=2.8)
+    shown = np.flatnonzero(values < -73.5)[-1]
+    forecaster = Forecaster(horizons=["1h"], thresholds={"thaw": cabinet.threshold})
+    eta = forecaster.update_many(times[:shown], values[:shown]).thresholds["thaw"].eta[-1]
+    (channel,) = forecaster.stream.channels
+    mean, _, lo, hi = channel.bands_at(eta * np.linspace(0.05, 1, 20)).T
+    assert 0 < np.diff(mean).min() < np.diff(mean).max() < 0.5
+    assert np.abs(np.diff(hi - lo)).max() < 1
+    assert mean[-1] == pytest.approx(-70, abs=0.3)
+
+
 USES = {  # the per cent used after so many days
     "in working hours": lambda days: 10 * (days // 1 + np.clip(3 * (days % 1) - 1.1, 0, 1)),
     "in one draw a day": lambda days: 10 * ((days + 0.6) // 1),

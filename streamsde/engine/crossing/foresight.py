@@ -109,7 +109,7 @@ class Foresight(Struct):
         if not (run.credence and interval > 0):
             return rate
 
-        rate_weight = max(run.trust, self._at_stake(elapsed, math.inf))
+        rate_weight = max(run.trust, self._at_stake(elapsed))
         for row in range(len(postprocessor.forecasts)):
             horizon = postprocessor.forecasts[row, 0]
             weight = self._weight(elapsed, horizon, interval)
@@ -136,15 +136,16 @@ class Foresight(Struct):
         """Of the run's forecast against the estimator's."""
         if elapsed + horizon > self.run.planned_step:
             return 0.0
-        return max(self.run.weight(elapsed, horizon, interval), self._at_stake(elapsed, horizon))
+        at_stake = self._at_stake(elapsed) * self.run.takeover(elapsed, horizon, interval)
+        return max(self.run.weight(elapsed, horizon, interval), at_stake)
 
     @kernel
-    def _at_stake(self, elapsed: float, horizon: float) -> float:
-        """1 if the run is foreseen to pass a limit within a horizon, whose forecast must then say the same."""
+    def _at_stake(self, elapsed: float) -> float:
+        """1 if the run is foreseen to pass a limit, so that the forecasts must tell the same story."""
         weight = 0.0
         for limit in self.limits:
             if not math.isnan(limit.gaps.since):
-                weight = max(weight, 4 * self.run.credence * limit.run_share(elapsed, horizon) - 1)
+                weight = max(weight, 4 * self.run.credence * limit.run_share(elapsed, math.inf) - 1)
         return min(weight, 1.0)
 
     def restart(self) -> None:

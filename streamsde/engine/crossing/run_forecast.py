@@ -24,6 +24,7 @@ _AT_THE_LIMIT = 0.1  # of the run's age; any nearer limit counts as this far
 _IN_SIGHT = 0.2  # the chance of passing a limit
 _SURPRISE = 1.5  # the noise's standard deviations, by which a reading must lie outside the run's band
 _NEAR_READINGS, _NEAR_SHARE = 16, 0.1  # the run begins to take over from the estimator so far ahead, and of its age
+_BEFORE_LIMIT = 0.25  # of the time to a limit, by which it has taken over in any case
 _FAR_AGES = 10.0  # and hands back from so many ages ahead, unless earlier runs show the way
 _SURE = (1.5, 2.5)  # standard deviations of travel, over which it takes over; a vaguer forecast is no better
 _RATE_LEEWAY = 0.1  # of the run's rate
@@ -38,6 +39,7 @@ class RunForecast(Struct):
     trust: float  # the most weight that its forecast has against the estimator's, with no limit at stake
     trusted_for: float
     planned_step: float  # the lead at which an input's plan ends the run
+    soon: float  # an early estimate of the lead at which it passes a limit
     age: float
     noise_sd: float
     bands: Matrix  # of a reading, at each lead of `AHEAD` times the age
@@ -70,7 +72,7 @@ class RunForecast(Struct):
             self.planned_step = plans.next_step(past.end, self.input_steps)
             if self.planned_step >= min((each.time_of(0.5) for each in ahead), default=math.inf):
                 self._follow(outlook, np.prod(weights, axis=0) ** (1 / max(sum(np.ptp(weights, axis=1) > 0), 1)))
-                soon = min((each.time_of(_IN_SIGHT) for each in ahead), default=math.inf)
+                self.soon = soon = min((each.time_of(_IN_SIGHT) for each in ahead), default=math.inf)
                 self.schedule.note_run(past.end, _wait(soon, outlook), soon < math.inf or outlook.is_new)
                 return
         self.credence = 0.0
@@ -112,8 +114,14 @@ class RunForecast(Struct):
         return min(max(estimated, rate - leeway), rate + leeway)
 
     @kernel
+    def takeover(self, elapsed: float, horizon: float, interval: float) -> float:
+        """The weight of its forecast if it is foreseen to pass a limit. It rises evenly to 1, well before that."""
+        full = min(max(_NEAR_READINGS * interval, _NEAR_SHARE * self.age), _BEFORE_LIMIT * (self.soon - elapsed))
+        return max((8 * horizon / full - 1) / 7, 0.0) if horizon < full else 1.0
+
+    @kernel
     def weight(self, elapsed: float, horizon: float, interval: float) -> float:
-        """Of its forecast. The estimator is better a few readings ahead, and knows what usually follows a run."""
+        """Of its forecast otherwise. The estimator is better a few readings ahead, and knows what follows a run."""
         near = max(_NEAR_READINGS * interval, _NEAR_SHARE * self.age)
         if not (self.trust and near < horizon < self.trusted_for - elapsed):
             return 0.0

@@ -7,6 +7,7 @@ import numpy as np
 from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.past import RECENT, Past
+from streamsde.estimators.runs.outlook import FEWEST
 
 # While there is no run, a search is due when the signal leaves its usual range, or stirs, or has long been quiet.
 _RANGE_READINGS, _RANGE_TAIL, _RANGE_WIDTH = 192, 0.15, 1.8  # the range is so many times as wide as these quantiles
@@ -20,6 +21,11 @@ _QUIET_READINGS, _QUIET_SECONDS, _FEWEST_QUIET = 384, 3600.0, 24  # the sooner o
 _NEEDED, _FRUITLESS, _NEEDLESS = 0.02, 0.08, 0.6  # one that finds a run that matters, no run, or some other run
 _FADING_SECONDS = 4 * 3600.0  # it fades over so long, and over `RECENT` readings
 _HASTE = 8  # a gross surprise, or a run that matters, waits so many times less
+
+# That is slow to act, so a search also spends a credit, which bounds the cost of many fast streams that start at once.
+_FIRST_CREDIT, _MOST_CREDIT = 10.0, 40.0
+_EARNING_SECONDS, _EARNING_READINGS = 20.0, 30  # a credit takes the sooner of these to earn
+_RESERVE = 7.0  # is kept for gross surprises and runs that matter
 
 
 class Schedule(Struct):
@@ -36,6 +42,7 @@ class Schedule(Struct):
     pace: float  # the usual change over a few readings
     settled: int  # readings since the last run or stir, after which searches come ever more seldom
     workload: float
+    credit: float = _FIRST_CREDIT  # at the last search
 
     @kernel
     def is_due(self, past: Past, lowest: float, highest: float, urgent: bool) -> bool:
@@ -47,8 +54,8 @@ class Schedule(Struct):
         self.readings, self.outside = self.readings + 1, self.outside + 1 if excess > 0 else 0
         self.settled = 0 if self.on_run or gross or change > _STIR * self.pace else self.settled + 1
         self.pace += (change - self.pace) / _PACE_MEMORY
-        if not time >= self.time:
-            return True
+        if past.size < FEWEST or not time >= self.time:
+            return past.size >= FEWEST
         if self.on_run:
             asked = excess > 0
         else:
@@ -56,7 +63,10 @@ class Schedule(Struct):
         if not (asked or urgent or time >= self.due):
             return False
         spacing = (self.workload * math.exp((self.time - time) / _FADING_SECONDS)) ** 2
-        return self.readings * (_HASTE if gross or urgent or self.matters else 1) >= spacing
+        credit = self.credit + max((time - self.time) / _EARNING_SECONDS, self.readings / _EARNING_READINGS)
+        if gross or urgent or self.matters:
+            return self.readings * _HASTE >= spacing and credit >= 1
+        return self.readings >= spacing and credit >= _RESERVE
 
     def note_run(self, time: float, wait: float, matters: bool) -> None:
         self._note(time, _NEEDED if matters else _NEEDLESS)
@@ -73,5 +83,8 @@ class Schedule(Struct):
         self.highest = max(median + _RANGE_WIDTH * (recent.item(-1 - tail) - median), further)
 
     def _note(self, time: float, work: float) -> None:
-        faded = self.readings / RECENT + (time - self.time) / _FADING_SECONDS if time >= self.time else 0.0
-        self.time, self.readings, self.workload = time, 0, self.workload * math.exp(-faded) + work
+        elapsed = time - self.time if time >= self.time else 0.0
+        earned = max(elapsed / _EARNING_SECONDS, self.readings / _EARNING_READINGS)
+        self.credit = min(max(self.credit + earned - 1, 0.0), _MOST_CREDIT)
+        self.workload = self.workload * math.exp(-self.readings / RECENT - elapsed / _FADING_SECONDS) + work
+        self.time, self.readings = time, 0

@@ -32,7 +32,7 @@ from streamsde.estimators.runs.noise import Noise, recent_noise
 from streamsde.estimators.runs.rhythm import find_rhythm
 from streamsde.estimators.runs.shapes import AHEAD
 
-_FEWEST = 5  # readings in a run
+FEWEST = 5  # readings in a run
 _STEADINESS = (4.0, 12.0)  # from no run to a sure one; a random walk reaches 12 for a few per cent of the time
 _PROGRESS = (0.3, 1.5)  # from a run that is over to one that surely goes on
 _NEGLIGIBLE = 0.05  # a credence
@@ -61,7 +61,7 @@ class Outlook(NamedTuple):
     readings: Matrix  # the same, with the sensor's noise
     noise_sd: float
     clarity: float  # from 0 to 1: how far the run is to be preferred to an estimator's forecast
-    is_new: bool  # the signal has never moved so far in as long a time
+    is_new: bool  # it has gone clearly further than the signal ever did in as long a time
     odds: float  # of a path that soon reaches a limit, against one that never does
     usual_end: float  # seconds until such runs have been reset or have turned; infinite if none has
     vouched: float  # seconds for which the run is trusted to go on
@@ -90,7 +90,7 @@ def look_ahead(
 
     `unusual` says that it is already known to be none of the signal's own swings.
     """
-    if len(values) < _FEWEST:
+    if len(values) < FEWEST:
         return None
     with np.errstate(all="ignore"):  # readings may be of any size, and the result is checked
         outlook = _with_any_rhythm(times, values, signs, unusual)
@@ -187,7 +187,7 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise, unusual: bo
         readings=paths + noise.sd * draws.LEVEL[::-1],
         noise_sd=noise.sd,
         clarity=_ramp(run.steadiness, *_PLAIN) * max(_ramp(newness, *_NOVELTY), is_repeat, is_overdue),
-        is_new=newness > 1,
+        is_new=newness > _NOVELTY[0],
         odds=_ODDS[0] * (_ODDS[1] / _ODDS[0]) ** max(_ramp(newness, *_USUAL_TO_NEW), repeated / (1 + turned) ** 2),
         usual_end=max(usual - age, 0.0),
         vouched=max([_LASTS * drift_age, *(3 * each.end * age for each in matches)]),
@@ -197,7 +197,7 @@ def _carry_on(times: Vector, values: Vector, run: Run, noise: Noise, unusual: bo
 def _own_credence(times: Vector, levels: Vector, run: Run, noise: Noise) -> float:
     """From the run's readings alone."""
     credence = _ramp(run.steadiness, *_STEADINESS) * _ramp(run.progress, *_PROGRESS)
-    if not credence or len(times) < _FEWEST or not is_gradual(levels, noise.sd) or has_stalled(times, levels, noise.sd):
+    if not credence or len(times) < FEWEST or not is_gradual(levels, noise.sd) or has_stalled(times, levels, noise.sd):
         return 0.0
     return credence
 
