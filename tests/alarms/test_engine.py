@@ -180,13 +180,29 @@ def test_a_clock_that_is_set_back_does_not_hold_up_an_alarm():
     assert changes(stream.events()) == [("threshold", "alarm", times[321] - DAY)]
 
 
+def imported(times, values, counts):
+    stream = forecaster(**WARM).stream
+    stream.channels[0].remember(times, values, np.empty((len(times), 0)), counts)
+    return Forecaster.of(stream)
+
+
 def test_imported_readings_teach_the_routine_and_page_nobody():
     times, values = Cabinet().record(6, 6)
-    stream, known = forecaster(**WARM), times < times[0] + 2.8 * DAY
-    stream.stream.channels[0].remember(times[known], values[known], np.empty((known.sum(), 0)), np.ones(known.sum()))
+    known = times < times[0] + 2.8 * DAY
+    stream = imported(times[known], values[known], np.ones(known.sum()))
     stream.update_many(times[~known], values[~known])
     assert np.convolve(values[~known] > -70, np.ones(3)).max() == 3
     assert changes(stream.events()) == []
+
+
+def test_doors_that_an_import_has_averaged_do_not_excuse_a_failure():
+    times, values = Cabinet().varied(5).record(5, 18, dies=17.8)
+    averaged, known = 13_180, 12 * 1440
+    rows = [np.append(each[:averaged].reshape(-1, 5).mean(axis=1), each[averaged:known]) for each in (times, values)]
+    stream = imported(*rows, np.append(np.full(averaged // 5, 5), np.ones(known - averaged)))
+    stream.update_many(times[known:], values[known:])
+    warning, _ = of_kind(stream.events(), "threshold")
+    assert 0 < warning.time - times[0] - 17.8 * DAY < 0.6 * HOUR
 
 
 @pytest.mark.parametrize("seed", range(3))

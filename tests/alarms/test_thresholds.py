@@ -55,6 +55,15 @@ def test_a_failure_is_never_learned_as_routine(hours):
     assert states(events)[-3:] == (["warning", "alarm", "clear"] if hours > 1 else ["clear", "warning", "clear"])
 
 
+def test_a_door_during_a_failure_brings_no_all_clear():
+    times, values = Cabinet().varied(0).record(0, 14.5, dies=14.3)
+    assert (np.diff((values[int(14.3 * 1440) :] > -70).astype(int)) < 0).any()
+    assert states(each for each in events_of(times, values, above=-70) if each.time > MONDAY + 14 * DAY) == [
+        "warning",
+        "alarm",
+    ]
+
+
 def test_a_heated_defrost_that_comes_every_other_day_becomes_routine():
     times, values = Cabinet(doors=0, defrost=0).record(0, 12)
     for start in range(2000, 17_000, 2600):

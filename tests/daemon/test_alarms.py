@@ -190,6 +190,16 @@ async def test_the_engine_takes_over_an_alarm_raised_while_it_compiled(bench):
     assert states(bench, "threshold").count("alarm") == 1
 
 
+async def test_an_alarm_in_a_backlog_is_left_to_the_engine_for_a_minute(bench):
+    bench.start(FREEZER).daemon.scheduler.costs = None
+    for age, value in enumerate(cold(40) + warm(15), -55):
+        bench.send("lab/freezer", {"time": T0 + 60 * age, "value": value}, after=0)
+    for seconds, count in ((10, 0), (55, 1)):
+        bench.now += seconds
+        bench.daemon.look_at(bench.daemon.registry.streams["freezer"])
+        assert len(bench.daemon.report().alarms) == count
+
+
 async def test_an_acknowledgement_outlasts_a_kill_and_not_its_episode(bench):
     await feed(bench.start(FREEZER), cold(40) + warm(15))
     bench.send("streamsde/freezer/command", {"command": "ack", "by": "night shift", "note": "moving the samples"})

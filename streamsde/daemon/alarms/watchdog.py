@@ -95,7 +95,11 @@ class Watchdog:
             return raised
         if not self._floor and (raised or is_past_a_limit(stream)):
             self._floor = Floor(stream)
-        return self._floor.alarms(now if self._reception.is_live else None) if self._floor else []
+        alarms = self._floor.alarms(now if self._reception.is_live else None) if self._floor else []
+        if stream.failure or now - self._caught_up > _LONGEST_CATCH_UP:
+            return alarms
+        # An alarm within a backlog is left to the engine for a while, so that the events are those of `replay`.
+        return [alarm for alarm in alarms if raised or now - alarm.time < _OLD]
 
     def _why_unheard(self, runner: Runner | None, now: float) -> str:
         """An outage is raised for all sensors at once, as soon as the first is overdue."""

@@ -45,6 +45,7 @@ class LimitFacts:
     warning_ends: float = -math.inf  # unless the rise goes on
     inside_since: float = math.nan
     inside_readings: int = 0
+    lowest: float = math.inf  # of those readings
     time: float = -math.inf  # of the last reading, while anything is going on
     value: float = -math.inf
     past_seconds: float = 0.0  # since it was last clearly inside the limit
@@ -194,14 +195,17 @@ class LimitAlarm:
         facts = self.facts
         unfulfilled = facts.state == "alarm" or time > facts.warning_ends
         deadband = 0.0 if unfulfilled and time - facts.last_past > LONGEST_ROUTINE else self._deadband
-        if x > (self._limit if unfulfilled else min(facts.warned_at, self._limit)) - deadband:
+        # A door during a failure lets the readings fall for a while, but not back to where they were paged.
+        is_away = self.rises.paged and facts.warned_at < math.inf
+        rises_again = is_away and facts.inside_readings > 0 and x > facts.lowest + 2 * self._deadband
+        if rises_again or x > (self._limit if unfulfilled else min(facts.warned_at, self._limit)) - deadband:
             facts.inside_since, facts.inside_readings = math.nan, 0
             return None
         if not facts.inside_readings:
-            facts.inside_since = time
-        facts.inside_readings += 1
+            facts.inside_since, facts.lowest = time, x
+        facts.inside_readings, facts.lowest = facts.inside_readings + 1, min(facts.lowest, x)
         inside, lasted = time - facts.inside_since, facts.inside_since - facts.raised
-        if inside < max(min(lasted / 4, _LONGEST_HOLD), facts.hold):
+        if inside < max(_LONGEST_HOLD if is_away else min(lasted / 4, _LONGEST_HOLD), facts.hold):
             return None
         if facts.inside_readings < _CLEAR_READINGS and inside < _LONGEST_HOLD:
             return None

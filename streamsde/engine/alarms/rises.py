@@ -41,6 +41,7 @@ _WANDERS = 2.3  # the same, in standard deviations of the level's slow changes, 
 _EXCUSE = 2.0  # times its own height above the usual range, up to which a routine rise excuses its like
 _YOUNG = 3 * 86_400.0  # seconds; twice that at this age, as the highest routine rises are yet to come
 _SLOW = 2 * 3600.0  # seconds; a longer rise is a drain or a filling, which is judged from where it began
+_SHARP, _BLURRED = 120.0, 30  # seconds in a mean that keeps a door's jump; a rise over so many longer ones is no door
 _OTHER_SET_POINT = 0.25  # of the way to the limit, by which the usual range was nearer to it
 
 # A paged rise is learned when it comes again within so many seconds. One that is as slow as a loss of cooling must come
@@ -198,6 +199,11 @@ class Rises(Struct):
     def forget_other_set_points(self) -> None:
         """A thermostat's cycles at a warmer setting, or during the first cool-down, would excuse far too much."""
         self.routine.forget(_SLOW, self.usual + _OTHER_SET_POINT * abs(self.limit - self.usual))
+
+    def forget_blurred(self, interval: float) -> None:
+        """The readings so far were means over so many seconds, in which a door looks like a steady rise."""
+        if interval > _SHARP:
+            self.routine.forget(_BLURRED * interval)
 
     def levels_off(self) -> bool:
         """Whether the threat clearly slows so fast that it will stop short of the limit, as toward a new set point.

@@ -55,9 +55,10 @@ class RoutineRises(Struct):
                 excused = max(excused, most * (1 - _distance(routine, rise)))
         return excused
 
-    def forget(self, shorter_than: float, usual_above: float) -> None:
+    def forget(self, shorter_than: float, usual_above: float = -math.inf) -> None:
         """Drop the rises of less than so many seconds that were made when the usual range ended above a level."""
-        self.kept[(self.kept[:, LENGTH] < math.log(shorter_than)) & (self.kept[:, USUAL] > usual_above)] = -math.inf
+        for rises in (self.kept, self.pending):
+            rises[(rises[:, LENGTH] < math.log(shorter_than)) & (rises[:, USUAL] > usual_above)] = -math.inf
 
     def end_page(self, brief: bool, within: float) -> None:
         """What was paged is learned only if it was brief and came `within` so many seconds of another such rise.

@@ -202,9 +202,12 @@ class SensorAlarms:
         self._begin()
         times, values, _, counts = past.entries()
         for time, value, count in zip(times.tolist(), values.tolist(), counts.tolist(), strict=True):
+            interval = time - self.facts.time
             self.read(time, value)
             if count > 1:  # a mean hides the cycles and steps by which days are compared
                 self.unusual.detectors.day.close(time + self.facts.offset)
+                for limit in self.limits:
+                    limit.rises.forget_blurred(interval)
         learned, self.events, self.share = self._gathered(), events, share
         if learned.time > facts.time:
             facts.time, facts.offset = learned.time, learned.offset
