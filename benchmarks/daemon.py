@@ -38,6 +38,7 @@ PEERS = Path(__file__).parent / "peers"
 SIGNAL = (np.sin(np.arange(9973) / 9) + np.random.default_rng(0).normal(0, 0.05, 9973)).round(4).tolist()
 AHEAD = 500  # messages, which is within Mosquitto's default queue
 DAY = 86_400
+RECOMMENDED = "max_queued_messages 1000000\nmax_inflight_messages 1000\nset_tcp_nodelay true"  # for Mosquitto
 THRESHOLD = "thresholds.high.above = 1.5"
 LIKE_PEERS = 'web.listen = "off"\nstate.commit_wait = 0\npublish = {{qos = {qos}, batch = "last"}}'
 
@@ -257,15 +258,15 @@ async def _simulate(bench, model, hours, row):
     bench.crash()
 
 
-def many(model, quick):
+def many(model, quick, counts=(200, 2000)):
     """A backlog that grew would show in the delay of the last tenth."""
     row = table(
         "Streams at 1 Hz", "Share of a core", "p50, ms", "p99, ms", "p50 of the last tenth, ms", "MB",
         "Disk writes, MB/s", "Online after a kill, s", "All forecasting again, s",
     )  # fmt: skip
     seconds = 20 if quick else 120
-    for streams in (2000,) if quick else (200, 2000):
-        with running(model, "max_queued_messages 1000000", streams=streams) as trial:
+    for streams in counts[-1:] if quick else counts:
+        with running(model, RECOMMENDED, streams=streams) as trial:
             trial.load.run(40 * streams)
             written = trial.written()
             cpu, rate, delays = trial.measure(seconds * streams, rate=streams)
@@ -282,9 +283,9 @@ def workers(model, quick):
     row = table("200 streams, workers", "Readings a second", "Gain", "CPU a reading, µs", "MB")
     alone = None
     for count in (count for count in (1, 2, 4, 8) if count <= max(2, os.cpu_count())):
-        with running(model, "set_tcp_nodelay true\nmax_inflight_messages 1000", streams=200, workers=count) as trial:
+        with running(model, RECOMMENDED, streams=200, workers=count) as trial:
             trial.load.run(8000)
-            cpu, rate, _ = trial.measure(30_000 if quick else 200_000)
+            cpu, rate, _ = trial.measure(20_000 if quick else 200_000)
             alone = alone or rate
             row(count, f"{rate:,.0f}", f"{rate / alone:.2f}", f"{cpu * 1e6:.0f}", f"{trial.megabytes():.0f}")
 
@@ -305,6 +306,8 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--model", help="in place of each part's own")
     parser.add_argument("--quick", action="store_true", help="fewer cases and shorter runs")
+    parser.add_argument("--streams", type=int, help="for `many`, in place of 200 and 2,000")
     arguments = parser.parse_args()
     for part in arguments.parts:
-        globals()[part](arguments.model or parts[part], arguments.quick)
+        counts = {"counts": [arguments.streams]} if part == "many" and arguments.streams else {}
+        globals()[part](arguments.model or parts[part], arguments.quick, **counts)
