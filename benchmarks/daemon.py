@@ -218,7 +218,10 @@ def latency(model, quick):
 
 
 def disk(model, quick):
-    """Snapshots and the history are written about once an hour, so the long runs are on a simulated clock."""
+    """Snapshots and the history are written about once an hour, so the long runs are on a simulated clock.
+
+    The quick run is too short to hold those, and so gives about a quarter too little.
+    """
     row = table("50 streams", "Clock", "For", "Disk writes, MB a day")
     with running(model, streams=50) as trial:
         trial.load.run(2000)
@@ -227,7 +230,7 @@ def disk(model, quick):
         trial.load.run(50 * seconds, rate=50)
         row("At 1 Hz", "real", f"{seconds} s", f"{(trial.written() - written) / seconds * DAY / 1e6:,.0f}")
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(_simulate(Bench(Path(folder)), model, (0.1, 0.35, 1) if quick else (1, 3, 6), row))
+        asyncio.run(_simulate(Bench(Path(folder)), model, (0.01, 0.2, 1) if quick else (1, 3, 12), row))
 
 
 async def _simulate(bench, model, hours, row):
@@ -239,13 +242,13 @@ async def _simulate(bench, model, hours, row):
         daemon.scheduler.costs = precompile(bench.config)
 
         def run(hours, with_readings):
-            written = bytes_written()
-            for _ in range(round(3600 * hours)):
+            written, end = bytes_written(), bench.now + 3600 * hours
+            while bench.now < end:
                 second = round(bench.now - T0)
                 for stream in range(50 if with_readings else 0):
                     bench.put(f"in/{name_of(stream)}", reading(stream, second).encode(), after=1 / 50)
                     daemon.turn() if stream % 5 else daemon.tick()
-                bench.now += not with_readings
+                bench.now += 0 if with_readings else 10
                 daemon.tick()
                 bench.heard.clear()
             assert not daemon.crashed.done(), daemon.crashed.result()
@@ -262,7 +265,7 @@ def many(model, quick, counts=(200, 2000)):
     """A backlog that grew would show in the delay of the last tenth."""
     row = table(
         "Streams at 1 Hz", "Share of a core", "p50, ms", "p99, ms", "p50 of the last tenth, ms", "MB",
-        "Disk writes, MB/s", "Online after a kill, s", "All forecasting again, s",
+        "Disk writes, MB/s", "Online after a kill, s", "All forecasting again, s", "CPU until then, s",
     )  # fmt: skip
     seconds = 20 if quick else 120
     for streams in counts[-1:] if quick else counts:
@@ -274,7 +277,7 @@ def many(model, quick, counts=(200, 2000)):
             figures += [trial.megabytes(), (trial.written() - written) / seconds / 1e6]
             trial.kill()
             figures.append(online := trial.start())
-            figures.append(online + trial.load.one_of_each())
+            figures += [online + trial.load.one_of_each(), trial.cpu()]
             row(f"{streams} {model}", f"{cpu * rate:.0%}", *(f"{figure:.1f}" for figure in figures))
 
 
