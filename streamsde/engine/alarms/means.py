@@ -38,7 +38,8 @@ class Means(Struct):
     def latest(self, tier: int, most: int = CELLS) -> Matrix:
         """Rows of time and value, oldest first."""
         end = self.count >> tier
-        return self.cells[tier].take(np.arange(max(end - most, 0), end) % CELLS, axis=0)
+        rows: Matrix = self.cells[tier, np.arange(max(end - most, 0), end) % CELLS]
+        return rows
 
     def wander(self) -> float:
         """A robust standard deviation of the means over about two hours, or over the longest time there are many of."""
