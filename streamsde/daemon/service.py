@@ -14,6 +14,7 @@ from streamsde.config.service import BrokerConfig
 from streamsde.daemon.core import TICK, Daemon
 from streamsde.daemon.logs import log
 from streamsde.daemon.notify.notifier import notifying
+from streamsde.daemon.notify.recipients import recipients
 from streamsde.daemon.streams.precompile import precompile
 from streamsde.daemon.subscriptions import subscriptions
 from streamsde.daemon.systemd import notify, notify_reloading
@@ -154,6 +155,7 @@ class Service:
             try:
                 config = load()
                 subscriptions(config)
+                recipients(config.notify)
                 costs = await in_thread(partial(precompile, config))
                 if (
                     structs.replace(config, streams=self._config.streams, discovery=self._config.discovery)

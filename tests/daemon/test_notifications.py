@@ -301,6 +301,9 @@ def test_a_real_daemon_pages_and_is_acknowledged_from_the_command_line(broker, w
         assert said("alarms").count(": silenced until") == 4
         assert said("alarms", NAME, "--since", "1h").count(NAME) == 3
         assert main(["ack", "nosuch", "-c", str(config)]) == 2
+        config.write_text(config.read_text().replace("json://", "jsno://"))
+        said("reload")
+        wait_for(lambda: "the old one carries on: notify.urls[0]: Apprise cannot use" in daemon.log())
         daemon.terminate()
         daemon.wait(60)
     assert said("alarms").count("above -70 °C") == 4
