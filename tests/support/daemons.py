@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 from streamsde.config.file import load_config
 from streamsde.daemon import run_daemon
+from streamsde.daemon.event_loop import run_loop
 from streamsde.store.requests import ask
 from streamsde.store.shards import Shard
 from streamsde.web.board import Board
@@ -49,7 +50,7 @@ class InThread:
             await run_daemon(self.config, self._stop, self.board)
 
         self._pool = ThreadPoolExecutor(1)
-        self.result = self._pool.submit(lambda: asyncio.run(run()))
+        self.result = self._pool.submit(lambda: run_loop(run()))
         begun.wait()
         try:
             if self.client:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamsde.config.web import WebConfig
+from streamsde.daemon.event_loop import run_loop
 from streamsde.engine.alarms.events import Event
 from streamsde.engine.messages import Crossing
 from streamsde.engine.options import Threshold
@@ -87,7 +88,7 @@ class Stage:
                 started.put((url, asyncio.get_running_loop(), stop))
                 await stop.wait()
 
-        self._thread = threading.Thread(target=lambda: asyncio.run(run()))
+        self._thread = threading.Thread(target=lambda: run_loop(run()))
         self._thread.start()
         self.url, self._loop, self._stop = started.get(timeout=30)
         return self
