@@ -1,6 +1,6 @@
 """Each kind of model through Python and the command line, beside filterpy and River. Needs Linux.
 
-python benchmarks/interfaces.py [python] [commands] [jobs] [cold]
+python benchmarks/interfaces.py [python] [memory] [commands] [jobs] [cold]
 """
 
 import os
@@ -97,6 +97,36 @@ def python():
         print(f"| {name} | {key[1]} | {cost[key]:.1f} | {ratio} | {p50:.1f} | {p99:.0f} | {rate} | {size} |")
 
 
+def resident_kilobytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e3
+
+
+def memory(count=150):
+    """Streams whose past is full are loaded, as after a restart, and then take readings until it has been coarsened."""
+    print("| An `auto` stream | Memory, kB | Snapshot, kB | To open and load, ms | To dump, ms |")
+    print("|---|--:|--:|--:|--:|")
+    times, values = record(7300)
+    limit, kept = {"high": {"above": 30}}, []  # a first round uses up any memory that has been freed
+    for name, thresholds in (("", limit), ("Alone", {}), ("With a threshold", limit)):
+        first = Forecaster(thresholds=thresholds)
+        first.update_many(times[:7000], values[:7000])
+        first.status()
+        state, before, began = first.stream.dump(), resident_kilobytes(), time.process_time()
+        kept.append(copies := [Forecaster(thresholds=thresholds) for _ in range(count)])
+        for each in copies:
+            each.stream.load(state)
+        loading = (time.process_time() - began) / count
+        for each in copies:
+            each.update_many(times[7000:], values[7000:])
+            each.status()
+        size, began = (resident_kilobytes() - before) / count, time.process_time()
+        for each in copies:
+            each.stream.dump()
+        dumping = (time.process_time() - began) / count
+        if name:
+            print(f"| {name} | {size:.0f} | {len(pack(state)) / 1e3:.0f} | {1e3 * loading:.1f} | {1e3 * dumping:.1f} |")
+
+
 def command(*words, **environment):
     """Seconds by the clock, and the peak memory in MB."""
     line = [sys.executable, "-c", METER, sys.executable, *map(str, words)]
@@ -155,7 +185,7 @@ def cold():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (python, commands, jobs, cold)}
+    parts = {part.__name__: part for part in (python, memory, commands, jobs, cold)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

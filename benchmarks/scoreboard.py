@@ -1,6 +1,6 @@
 """Scores a model, with no tuning, on real streams, as a share of the best baseline for each stream and figure.
 
-python benchmarks/scoreboard.py DATA [--model KIND] [--others] [--without KIND_OF_MEMBER]
+python benchmarks/scoreboard.py DATA [--model KIND] [--others]
 
 DATA holds the recordings that docs/auto.md lists, as CSV files with a time column `t`.
 """
@@ -14,7 +14,6 @@ import numpy as np
 from river.time_series import SNARIMAX
 
 from streamsde import Forecaster
-from streamsde.estimators.auto.members import catalogue
 
 AHEAD, ROWS, LEVEL = 10, 6000, 0.95
 HEATERS = "heater1_percent heater2_percent"
@@ -34,7 +33,6 @@ OTHERS = [
     "exchanger outlet_temperature_C flow_rate", "cryostat pt1_plate_K", "lab_room humidity_percent",
     "lab_room pressure_hPa", "boucwen_train y u", "boucwen_multisine y u", "rossler_train x", "armadillo outdoor_C",
 ]  # fmt: skip
-MEMBERS = sorted({recipe.kind for recipe in catalogue.FAST.values()})
 
 
 class Record(NamedTuple):
@@ -155,11 +153,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--others", action="store_true", help="score the second set of streams")
-    parser.add_argument("--without", choices=MEMBERS, help="leave a kind of member out of auto")
     arguments = parser.parse_args()
-    for recipes in (catalogue.FAST, catalogue.SLOW) if arguments.without else ():
-        for name in [name for name, recipe in recipes.items() if recipe.kind == arguments.without]:
-            del recipes[name]
 
     print("| Stream | RMSE, 1 step | RMSE, 10 | Interval, 1 | Interval, 10 | Coverage, 1 | Coverage, 10 |")
     print("|---" * 7 + "|")
