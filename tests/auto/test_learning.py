@@ -163,3 +163,9 @@ def test_a_sensor_stuck_at_an_error_code_leaves_neither_false_confidence_nor_a_l
 def test_a_young_stream_does_not_take_an_oscillation_for_a_ramp():
     _, found = learn(np.sin(np.arange(700) / 2), (700, 100_000))
     assert max(np.abs(forecast.mean[20:]).max() for forecast in found.forecast) < 10
+
+
+def test_rare_huge_steps_cost_hardly_more_than_they_cost_the_last_reading():
+    level = 100 - 0.05 * (np.arange(4000) % 1100) + noise(0.05, 4000)  # a dewar that is refilled three times
+    _, found = learn(level)
+    assert rms((level - found.expected)[200:]) < 1.15 * rms(np.diff(level)[199:])

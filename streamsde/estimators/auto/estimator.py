@@ -134,7 +134,7 @@ class AutoEstimator(Struct):
         return new_estimator, (*self._settings, self.dump())
 
     def describe(self) -> dict[str, Any]:
-        return copy.deepcopy(self)._describe()
+        return another_view(self)._describe()
 
     def _describe(self) -> dict[str, Any]:
         noise_sd = self.next_reading.errors.sd.item(0) * math.sqrt(1 - self.signal.gain())
