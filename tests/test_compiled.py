@@ -5,10 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+from llvmlite import binding
+from numba import njit
 from support import shell
 
 from streamsde.arrays import Matrix, Vector
-from streamsde.compiled import Prototype, Struct, another_view, kernel, shared
+from streamsde.compiled import Prototype, Struct, another_view, backend, kernel, machine, second_core, shared
 
 
 class Tally(Struct):
@@ -231,3 +233,19 @@ def test_a_copy_continues_from_a_dump_without_scratch_space_and_only_with_the_sa
     assert (second.add(), second.parts[1]._scratch[0]) == (40605, 0)
     with pytest.raises(ValueError, match="other fields"):
         reordered.load(reordered.copy(), state)
+
+
+@pytest.mark.parametrize("python", [sys.executable, "no such program"])
+def test_machine_code_is_the_same_whether_or_not_another_process_can_make_it(python, monkeypatch):
+    source = "define double @twice(double %x) {\n %y = fadd double %x, %x\n ret double %y\n}"
+    order = binding.parse_assembly(source).as_bitcode(), machine.target()
+    with second_core._serving:  # until any earlier helper has ended
+        monkeypatch.setattr(sys, "executable", python)
+    job = second_core.Job(*order)
+    with second_core._serving:
+        assert job._future.done() == (python != "no such program" and os.cpu_count() > 1)
+    assert job.result() == backend.object_code(*order)
+
+
+def test_a_function_that_numba_compiles_may_call_a_kernel():
+    assert njit(lambda table: total_of_doubles(table) + 1)(np.ones((1, 2))) == 4

@@ -22,7 +22,7 @@ from numba.core.caching import CompileResultCacheImpl
 
 from streamsde.compiled.machine import codegen
 
-_COMPILER = [f"streamsde.compiled.{name}" for name in ("kernels", "lowering", "machine", "translation")]
+_COMPILER = [f"streamsde.compiled.{name}" for name in ("backend", "kernels", "lowering", "machine", "translation")]
 _SUPERSEDED = 86_400.0  # seconds for which an older build stays, since another checkout may share the folder
 
 

@@ -22,6 +22,7 @@ from numba.core.typing import signature as typed
 from streamsde.compiled import machine
 from streamsde.compiled.cache import KernelCache
 from streamsde.compiled.lowering import KernelType, numba_type
+from streamsde.compiled.second_core import Job
 from streamsde.compiled.translation import translate, wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,13 +39,15 @@ class Requirement(NamedTuple):
     kinds: Kinds
 
     def __call__(self) -> None:
+        """numba calls this before it loads a function of its own from its cache."""
         self.kernel.code(self.kinds)
+        machine.finish_loading()
 
 
 class Code(NamedTuple):
     """A kernel, or its wrapper for Python, compiled for one list of argument types."""
 
-    body: bytes  # machine code or, if it is to be inlined, bitcode
+    body: bytes  # LLVM's bitcode; on disk, machine code unless it is to be inlined
     inlined: bool
     result: Any  # the return type
     allocates: bool
@@ -97,16 +100,13 @@ class Kernel:
             with global_compiler_lock:
                 if kinds not in self._functions:
                     code = self._loaded("wrapper", kinds, self._compile_wrapper)
-                    machine.load(code.body)
                     self._functions[kinds] = machine.python_function(self._description(kinds, code), code.constants)
         return self._functions[kinds]
 
     def code(self, kinds: Kinds) -> Code:
         with global_compiler_lock:
             if kinds not in self._codes:
-                self._codes[kinds] = code = self._loaded("kernel", kinds, self._compile)
-                if not code.inlined:
-                    machine.load(code.body)
+                self._codes[kinds] = self._loaded("kernel", kinds, self._compile)
             return self._codes[kinds]
 
     def signature(self, given: Kinds, keywords: dict[str, Any]) -> Any:
@@ -124,6 +124,8 @@ class Kernel:
         code, library = self.code(kinds), context.active_code_library
         if code.allocates and _holds_arrays(result) and not context.enable_nrt:
             raise NumbaError("the caller must count the references to a new array")
+        if not isinstance(library, machine.Draft):  # numba will link this caller at once
+            machine.finish_loading()
         if code.inlined:
             library.add_linking_library(machine.Inlined(code.body))
         library._reload_init.update(code.requirements if code.inlined else [Requirement(self, kinds)])
@@ -144,32 +146,38 @@ class Kernel:
         return ExternalFunctionDescriptor(mangle(f"{self._name}.called", kinds), code.result, kinds)
 
     def _loaded(self, part: str, kinds: Kinds, compile_for: Callable[[Kinds], Code]) -> Code:
-        """From the disk, or else compiled. All that it calls is loaded too."""
-        code: Code | None = self._cache.load(part, kinds) if self._cache else None
-        if code is None:
-            with _no_garbage_collection():
-                code = compile_for(kinds)
-            self.compilations += 1
-            if self._cache:
-                self._cache.save(part, kinds, code)
+        """From the disk, or else compiled. It and all that it calls are ready after `machine.finish_loading`."""
+        stored: Code | None = self._cache.load(part, kinds) if self._cache else None
+        with _no_garbage_collection():
+            code = stored or compile_for(kinds)
+        self.compilations += stored is None
         if code.allocates:
             cpu_target.target_context.refresh()  # which starts numba's memory manager
-        for requirement in code.requirements:
-            requirement()
+        for called, its_kinds in code.requirements:
+            called.code(its_kinds)
+        if not code.inlined:
+            job = None if stored else Job(code.body, machine.target())
+            machine.load_later(lambda: self._kept(part, kinds, code._replace(body=job.result())) if job else code.body)
+        elif not stored:
+            self._kept(part, kinds, code)
         return code
+
+    def _kept(self, part: str, kinds: Kinds, code: Code) -> bytes:
+        if self._cache:
+            self._cache.save(part, kinds, code)
+        return code.body
 
     def _compile(self, kinds: Kinds) -> Code:
         symbol = self._symbol(kinds)
-        found = translate(self.py_func, kinds, symbol, self._fastmath)
-        inlined = len(self.py_func.__code__.co_code) <= _SHORT and not found.allocates
-        return Code(
-            machine.bitcode(found.module, symbol) if inlined else machine.object_code(found.module), inlined, *found[1:]
-        )
+        module, result, allocates, requirements, _ = translate(self.py_func, kinds, symbol, self._fastmath)
+        if inlined := len(self.py_func.__code__.co_code) <= _SHORT and not allocates:
+            module.get_function(symbol).linkage = "linkonce_odr"
+        return Code(module.as_bitcode(), inlined, result, allocates, requirements, [])
 
     def _compile_wrapper(self, kinds: Kinds) -> Code:
         code = self.code(kinds)
         found = wrap(self._description(kinds, code), self.write_call, code.allocates or _holds_arrays(code.result))
-        return Code(machine.object_code(found.module), False, *found[1:])
+        return Code(found.module.as_bitcode(), False, *found[1:])
 
 
 def kernel(function: Function) -> Function:

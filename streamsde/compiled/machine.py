@@ -1,18 +1,32 @@
 """From LLVM's intermediate code to machine code, and from that into this process."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from llvmlite import binding
-from numba import _dynfunc
+from numba import _dynfunc, config
 from numba.core.codegen import JITCodeLibrary
 from numba.core.environment import Environment
 from numba.core.funcdesc import ExternalFunctionDescriptor
 from numba.core.registry import cpu_target
 
+from streamsde.compiled import backend
+
+_waiting: list[Callable[[], bytes]] = []
+
 
 def codegen() -> Any:
     return cpu_target.target_context.codegen()
+
+
+@cache
+def target() -> backend.Target:
+    """The processor, as numba would compile for it."""
+    options: dict[str, Any] = {"opt": int(config.OPT)}
+    codegen()._customize_tm_options(options)
+    return tuple(options.items())
 
 
 class Draft(JITCodeLibrary):
@@ -42,7 +56,7 @@ class Draft(JITCodeLibrary):
         passes.add_global_dead_code_eliminate_pass()
         passes.add_sroa_pass()
         passes.add_simplify_cfg_pass()
-        passes.run(module, _pass_builder())
+        passes.run(module, backend.pass_builder(target()))
         return module
 
 
@@ -60,31 +74,21 @@ class Inlined:
         return binding.parse_bitcode(self.bitcode)
 
 
-def bitcode(module: Any, symbol: str) -> bytes:
-    """Intermediate code for callers to inline."""
-    module.get_function(symbol).linkage = "linkonce_odr"
-    return bytes(module.as_bitcode())
+def load_later(code: Callable[[], bytes]) -> None:
+    """Load machine code, which may still be in the making, at the next `finish_loading`."""
+    _waiting.append(code)
 
 
-def object_code(module: Any) -> bytes:
-    builder = _pass_builder()
-    builder.getModulePassManager().run(module, builder)
-    return bytes(codegen()._tm.emit_object(module))
-
-
-def _pass_builder() -> Any:
-    options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization, options.slp_vectorization = True, False
-    options.loop_unrolling = options.loop_interleaving = False  # the loops are too short to gain by these
-    return binding.create_pass_builder(codegen()._tm, options)
-
-
-def load(code: bytes) -> None:
-    codegen()._engine._ee.add_object_file(binding.ObjectFileRef.from_data(code))
+def finish_loading() -> None:
+    """All is loaded together, since LLVM links whatever it holds as soon as anyone asks it for an address."""
+    for code in [make() for make in reversed(_waiting)]:  # the other process works from the front
+        codegen()._engine._ee.add_object_file(binding.ObjectFileRef.from_data(code))
+    _waiting.clear()
 
 
 def python_function(description: ExternalFunctionDescriptor, constants: list[Any]) -> Any:
-    """The function that a loaded wrapper defines."""
+    """The function that a wrapper defines."""
+    finish_loading()
     environment = Environment({})
     environment.consts[:] = constants
     codegen()._engine.finalize_object()
