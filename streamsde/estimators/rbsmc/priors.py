@@ -48,7 +48,9 @@ def adaptive_prior(layers: Cube, variances: Vector, noise: float, weights: Vecto
     islands, width, hidden = layers.shape
     layer_walk = 0.003 * noise / (width * np.sum(weights[:hidden] ** 2 + variances[:hidden]))
     walk = noise / variances.sum()
-    step = 0.12 if islands == 1 else 0.15  # an island selects among few, and a mixture of them evens out the jitter
-    log_beta = Walk(start=-math.log(noise), start_sd=0.3, step=step, low=-12, high=10 - math.log(noise))
-    log_gamma = Walk(start=8, start_sd=1, step=0.3, low=3, high=12)
+    # An island selects among few particles. So β needs longer steps to keep up with the noise, and γ, on which the
+    # readings bear only weakly, needs shorter ones or it strays.
+    beta_step, gamma_step = (0.12, 0.3) if islands == 1 else (0.15, 0.15)
+    log_beta = Walk(start=-math.log(noise), start_sd=0.3, step=beta_step, low=-12, high=10 - math.log(noise))
+    log_gamma = Walk(start=8, start_sd=1, step=gamma_step, low=3, high=12)
     return Prior(layers, 0.0, layer_walk, variances, walk, log_beta, log_gamma, tail=8.0)
