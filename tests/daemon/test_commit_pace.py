@@ -93,16 +93,20 @@ async def test_a_dead_sensor_is_noticed_among_a_steady_flow(simulated):
     assert [(alarm.stream, alarm.kind) for alarm in bench.daemon.alarms.alarms] == [("s1", "sensor")]
 
 
-async def test_an_idle_daemon_writes_nothing_to_its_database(simulated):
+async def test_an_idle_daemon_writes_only_its_status_once_an_hour(simulated):
     bench = simulated.start(STREAMS)
     list(flow(bench, 5, ["s0", "s1"]))
-    changes = []
-    for _ in range(2):
-        for _ in range(800):
-            bench.now += 10
+
+    def idle():
+        statuses = set()
+        for _ in range(400):
+            bench.now += 20
             bench.daemon.tick()
-        changes.append(bench.db.total_changes)
-    assert changes[0] == changes[1]
+            statuses.add((bench.state / "status").read_bytes())
+        return bench.db.total_changes, len(statuses)
+
+    changes, _ = idle()
+    assert idle() == (changes, 3)
 
 
 async def test_a_long_wait_is_refused(bench):
