@@ -202,30 +202,27 @@ def _own_credence(times: Vector, levels: Vector, run: Run, noise: Noise) -> floa
     return credence
 
 
-def _curves(
-    earlier: list[EarlierRun], times: Vector, values: Vector, run: Run, noise: Noise
-) -> list[tuple[Vector, Vector]]:
-    """The times and levels of the earlier runs that have a shape to lend. One that turned needs a sure run."""
-    spans = [
-        slice(each.first, each.last + 1)
+def _curves(earlier: list[EarlierRun], times: Vector, values: Vector, run: Run, noise: Noise) -> list[repeats.Curve]:
+    """The earlier runs that have a shape to lend. One that turned by itself needs a sure run."""
+    curves = [
+        repeats.Curve(times[each.first : each.last + 1], run.sign * values[each.first : each.last + 1], each.was_reset)
         for each in earlier
         if each.travel > 14 * noise.sd and each.last - each.first >= SHORTEST
         if each.was_reset or run.steadiness > _STEADINESS[1]
     ]
-    curves = [(times[span], run.sign * values[span]) for span in spans[:_MATCHES]]
-    return [curve for curve in curves if is_gradual(curve[1], noise.sd)]
+    return [curve for curve in curves[:_MATCHES] if is_gradual(curve.levels, noise.sd)]
 
 
 def _matches(
-    times: Vector, levels: Vector, curves: list[tuple[Vector, Vector]], run: Run, noise: Noise
+    times: Vector, levels: Vector, curves: list[repeats.Curve], run: Run, noise: Noise
 ) -> tuple[float, list[repeats.Match]]:
     """The run's age, and the earlier runs that have something left to tell. A run that waits to start is not one."""
     age = times.item(-1) - times.item(0)
     if not curves:
         return age, []
-    age = max(age, 0.01 * float(np.ptp(curves[0][0])))
+    age = max(age, 0.01 * float(np.ptp(curves[0].times)))
     means = Means.of(times, levels, noise, age, repeats.MEANS)
-    matches = [repeats.match(means, *curve, age, noise.sd) for curve in curves]
+    matches = [repeats.match(means, curve, age, noise.sd) for curve in curves]
     least = 5 * noise.sd + 0.1 * (levels.item(-1) - levels.item(len(levels) // 2))
     if run.reset:  # by half way, a run shows itself
         matches = [each for each in matches if each.place > 0.25 and each.end > 2]

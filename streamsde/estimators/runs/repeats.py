@@ -29,7 +29,15 @@ _LASTING_OFFSET = 0.1  # runs end alike, unless their levels now differ by this 
 
 _TEMPER = 0.3  # on the evidence between earlier runs, since the best match so far need not stay the best
 _OLDER_RUN = 0.8  # each run's prior weight, against the next newer one's
-_CAME_TO_REST = 2.5  # the power of time by which a run's last rate fell, past which it was about to stop
+_SLOWING = 1.55  # a run that slowed by this factor at its very end did so faster than any usual power law
+
+
+class Curve(NamedTuple):
+    """An earlier run's readings. The levels rise."""
+
+    times: Vector
+    levels: Vector
+    was_reset: bool
 
 
 class Match(NamedTuple):
@@ -77,10 +85,12 @@ def repeated_paths(matches: list[Match], ahead: Vector, first: int) -> list[Matr
     return paths
 
 
-def match(means: Means, times: Vector, levels: Vector, age: float, noise_sd: float) -> Match:
+def match(means: Means, curve: Curve, age: float, noise_sd: float) -> Match:
     """Line the present run's means up with an earlier run's readings."""
-    end = (times[-1] - times[0]) / age
-    times, levels = _extended(*_curve((times - times[0]) / age, levels), noise_sd)
+    times, levels = _thinned((curve.times - curve.times[0]) / age, curve.levels)
+    end = times.item(-1)
+    if not _came_to_rest(times, levels, curve.was_reset, noise_sd):
+        times, levels = _extended(times, levels, noise_sd)
     same_level = np.interp(means.levels[-1], np.maximum.accumulate(levels), times) + 1 - means.times[-1]
     places = np.hstack([np.tile(same_level + _SLIDES, (len(_STRETCHES), 1)), _STRETCHES * _DELAYS])
     curves = np.interp(places[:, :, None] + _STRETCHES[:, :, None] * (means.times - 1), times, levels)
@@ -111,11 +121,19 @@ def _log_student(z: Matrix) -> Matrix:
     return -2.0 * np.log1p(z**2 / 3)
 
 
-def _curve(times: Vector, levels: Vector) -> tuple[Vector, Vector]:
+def _thinned(times: Vector, levels: Vector) -> tuple[Vector, Vector]:
     """Means that crowd toward both ends, where a run changes fastest."""
     firsts = np.unique((len(times) * np.sin(np.arange(_POINTS) * (np.pi / 2 / _POINTS)) ** 2).astype(int))
     sizes = np.append(firsts[1:], len(times)) - firsts
     return np.add.reduceat(times, firsts) / sizes, np.add.reduceat(levels, firsts) / sizes
+
+
+def _came_to_rest(times: Vector, levels: Vector, was_reset: bool, noise_sd: float) -> bool:
+    """Whether a run was stopping at its end. That takes less showing if it then turned by itself."""
+    middle, before, last = np.diff(np.interp(times[-1] * np.array([0.4, 0.7, 0.85, 1]), times, levels)) / (2, 1, 1)
+    if was_reset:
+        return bool(before - 3 * noise_sd > _SLOWING * last)
+    return bool(max(middle, before) > _SLOWING * last)
 
 
 def _extended(times: Vector, levels: Vector, noise_sd: float) -> tuple[Vector, Vector]:
@@ -124,8 +142,5 @@ def _extended(times: Vector, levels: Vector, noise_sd: float) -> tuple[Vector, V
     first, second, third = np.interp(end * np.linspace(0.4, 1, 15), times, levels).reshape(3, 5).mean(axis=1)
     earlier, later = second - first, max(third - second, 1e-150)  # at 0.6 and 0.8 of the way
     power = math.log(max((earlier - noise_sd) / later / 1.15, 1.0)) / math.log(0.8 / 0.6)
-    before, last = np.diff(np.interp(end * np.array([0.7, 0.85, 1]), times, levels))
-    if before - 3 * noise_sd > last * (0.925 / 0.775) ** _CAME_TO_REST:
-        return times, levels
     travel = np.cumsum(later / 0.21 * (np.sqrt(_BEYOND[1:] * _BEYOND[:-1]) / 0.8) ** -power * np.diff(_BEYOND))
     return np.append(times, end * _BEYOND[1:]), np.append(levels, levels[-1] + travel)
