@@ -222,6 +222,17 @@ def test_times_move_steadily_from_reading_to_reading(warming):
     assert np.abs(np.log(eta[1:] / (eta[:-1] - MINUTE))).max() < 0.06
 
 
+def test_a_saved_run_goes_on_exactly_as_it_would_have(warming, tmp_path):
+    times, values = warming
+    forecaster = Forecaster(thresholds={"thaw": {"above": -50}})
+    forecaster.update_many(times[:350], values[:350])
+    forecaster.save(tmp_path / "freezer.model")
+    copy = Forecaster.load(tmp_path / "freezer.model")
+    etas = [each.update_many(times[350:], values[350:]).thresholds["thaw"].eta for each in (forecaster, copy)]
+    assert np.isfinite(etas).all()
+    np.testing.assert_array_equal(*etas)
+
+
 def test_a_run_that_is_put_right_is_withdrawn(warming):
     times, values = warming
     repaired = np.r_[values[:400], values[400] - 0.1 * np.arange(100) + noise(0.05, 100)]

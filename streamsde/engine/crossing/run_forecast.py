@@ -12,13 +12,14 @@ from streamsde.engine.input_plans import InputPlans
 from streamsde.engine.past import RECENT, Past
 from streamsde.estimators.contract import Band
 from streamsde.estimators.core.bands import mixed_band
-from streamsde.estimators.runs import Outlook, look_ahead
+from streamsde.estimators.runs import FEWEST, Outlook, look_ahead
 from streamsde.estimators.runs.draws import PATHS, resampled
 from streamsde.estimators.runs.shapes import AHEAD, row_after
 
-# The wait for the next search is a share of the time to the nearest limit, or of the run's age if that is shorter or
-# no limit is in sight. It is the small share where that is minutes, and up to the large one where it would be less.
-_SMALL_WAIT, _LARGE_WAIT, _CHEAP_SECONDS = 0.05, 0.25, 200.0
+# The wait for the next search is a share of the run's age, or of the time to the nearest limit if that is shorter.
+# It is the small share if that is several minutes. Otherwise it is those minutes, but at most the large share.
+_SMALL_WAIT, _LARGE_WAIT = 0.05, 0.25
+_INTERVALS, _MINUTES = (1.0, 10.0), (12.0, 3.5)  # the minutes are more for a fast sensor, whose readings must be cheap
 _AT_THE_LIMIT = 0.1  # of the run's age; any nearer limit counts as this far
 
 _IN_SIGHT = 0.2  # the chance of passing a limit
@@ -68,12 +69,13 @@ class RunForecast(Struct):
         outlook = look_ahead(times, values, {limit.sign for limit in limits}, warned) if limits else None
         if outlook and not self._follows_inputs(times, inputs, outlook.age):
             weights = [limit.follow_run(outlook) for limit in limits]
-            ahead = [limit.on_run for limit in limits if limit.margin_of(values[-1:]) > 0]
+            passages = [limit.on_run for limit in limits if limit.margin_of(values[-1:]) > 0]
             self.planned_step = plans.next_step(past.end, self.input_steps)
-            if self.planned_step >= min((each.time_of(0.5) for each in ahead), default=math.inf):
-                self._follow(outlook, np.prod(weights, axis=0) ** (1 / max(sum(np.ptp(weights, axis=1) > 0), 1)))
-                self.soon = soon = min((each.time_of(_IN_SIGHT) for each in ahead), default=math.inf)
-                self.schedule.note_run(past.end, _wait(soon, outlook), soon < math.inf or outlook.is_new)
+            if self.planned_step >= min((each.time_of(0.5) for each in passages), default=math.inf):
+                self._follow(outlook, weights)
+                self.soon = min((each.time_of(_IN_SIGHT) for each in passages), default=math.inf)
+                wait = _wait(self.soon, outlook, (past.end - times.item(-FEWEST)) / (FEWEST - 1))
+                self.schedule.note_run(past.end, wait, matters=self.soon < math.inf or outlook.is_new)
                 return
         self.credence = 0.0
         self.schedule.note_no_run(times, values)
@@ -87,12 +89,16 @@ class RunForecast(Struct):
         steps = times[-1] - times[1:][(np.abs(np.diff(inputs, axis=0)) > self.input_steps).any(axis=1)]
         return len(steps) > 0 and bool(steps[-1] < (1.5 if len(steps) > 1 else 0.75) * age)
 
-    def _follow(self, outlook: Outlook, weights: Vector) -> None:
-        """The centre is the mean of the paths' middle quarter, and the sd that of a Gaussian with their deciles."""
+    def _follow(self, outlook: Outlook, weights: list[Vector]) -> None:
+        """Make bands of the paths, weighted as for the limits that they may pass.
+
+        The centre is the mean of their middle quarter, and the sd that of a Gaussian with their deciles.
+        """
         self.credence, self.trust = outlook.credence, outlook.credence * outlook.clarity
         self.age, self.noise_sd = outlook.age, outlook.noise_sd
         self.trusted_for = outlook.usual_end if outlook.usual_end < math.inf else _FAR_AGES * outlook.age
-        chosen = resampled(np.log(weights), PATHS)
+        uneven = [each for each in weights if np.ptp(each)] or weights
+        chosen = resampled(np.log(uneven).mean(axis=0), PATHS)
         paths, readings = np.sort(outlook.paths[chosen].T), np.sort(outlook.readings[chosen].T)
         centre = paths[:, 3 * PATHS // 8 : 5 * PATHS // 8].mean(axis=1)
         sd = np.maximum((readings[:, -1 - PATHS // 10] - readings[:, PATHS // 10]) / 2.56, outlook.noise_sd)
@@ -130,9 +136,9 @@ class RunForecast(Struct):
         return float(self.trust * min((horizon / near - 1) / 2, 1.0) * min(max(sureness, 0.0), 1.0))
 
 
-def _wait(soon: float, outlook: Outlook) -> float:
+def _wait(soon: float, outlook: Outlook, interval: float) -> float:
     """Until the next search. `soon` is an early estimate of the time to the nearest limit."""
     length = max(outlook.age, outlook.usual_end / 2) if outlook.usual_end < math.inf else outlook.age
     scale = min(max(2 * soon, _AT_THE_LIMIT * length), length)
     small = _SMALL_WAIT if soon < _FAR_AGES * length else _LARGE_WAIT / 2
-    return min(max(small * scale, _CHEAP_SECONDS), _LARGE_WAIT * scale)
+    return min(max(small * scale, 60 * float(np.interp(interval, _INTERVALS, _MINUTES))), _LARGE_WAIT * scale)

@@ -7,7 +7,7 @@ import numpy as np
 from streamsde.arrays import Vector
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.past import RECENT, Past
-from streamsde.estimators.runs.outlook import FEWEST
+from streamsde.estimators.runs import FEWEST
 
 # While there is no run, a search is due when the signal leaves its usual range, or stirs, or has long been quiet.
 _RANGE_READINGS, _RANGE_TAIL, _RANGE_WIDTH = 192, 0.15, 1.8  # the range is so many times as wide as these quantiles

@@ -14,6 +14,7 @@ from streamsde.estimators.runs.draws import PATHS
 _DAY = 86_400.0
 _FEWEST = 48  # readings in a run
 _POINTS = 512  # to which a run is resampled
+_PADDING = 8  # for a finer grid of frequencies
 _PHASES = 48
 _DAYS, _CYCLES = 2.4, 3.3  # that a run must have lasted; a day is the likeliest period, and needs less evidence
 _EXPLAINED = 0.6  # of the variance about the trend, beyond what noise and chance explain
@@ -46,13 +47,21 @@ def find_rhythm(times: Vector, values: Vector, noise_sd: float) -> Rhythm | None
     levels, span = np.interp(grid, times, values), times.item(-1) - times.item(0)
     if span > _DAYS * _DAY and (daily := _folded(grid, levels, _DAY, noise_sd)):
         return daily
-    # The strongest frequency in the levels, once their first and last are made equal and their bend is taken out.
-    u = np.linspace(-1, 1, len(grid))
-    straight = levels - np.interp(u, (-1, 1), levels[[0, -1]])
-    bend, window = 1 - u**2, (1 - u**2) ** 0.5
-    power = np.abs(np.fft.rfft((straight - bend * (straight @ bend) / (bend @ bend)) * window, 16 * len(grid)))
-    cycles = (32 + power[32:].argmax()) / 16
+    cycles = _strongest_frequency(levels, noise_sd)
     return _folded(grid, levels, span / cycles, noise_sd) if cycles > _CYCLES else None
+
+
+def _strongest_frequency(levels: Vector, noise_sd: float) -> float:
+    """In cycles over the whole run, of what is left once a parabola is taken out; zero if that is only noise."""
+    u = np.linspace(-1, 1, len(levels))
+    left = levels - levels.mean()
+    for term in (u, u**2 - np.mean(u**2)):
+        left -= term * (left @ term) / (term @ term)
+    if left.var() < 2 * noise_sd**2:
+        return 0.0
+    power = np.abs(np.fft.rfft(left * np.sqrt(1 - u**2), _PADDING * _POINTS))
+    lowest = 2 * _PADDING * _POINTS // len(levels)
+    return float((lowest + power[lowest:].argmax()) * len(levels) / (_PADDING * _POINTS))
 
 
 def _folded(grid: Vector, levels: Vector, period: float, noise_sd: float) -> Rhythm | None:
