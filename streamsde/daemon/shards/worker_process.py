@@ -14,11 +14,12 @@ class WorkerProcess:
     """It runs in a process group of its own, so that a terminal's signals go to the supervisor alone."""
 
     def __init__(self, *arguments: str) -> None:
+        environment = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "streamsde.daemon.shards.worker", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"},
+            env=environment | {"PYTHONIOENCODING": "utf-8"},
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
