@@ -42,6 +42,7 @@ class Statuses:
         self._shown: dict[str, bytes] = {}
         self._sent: dict[str, bytes] = {}
         self._described: dict[str, tuple[object, int, float]] = {}  # estimator, seq, and when to renew
+        self._described_earlier = set(self.latest) if len(self.latest) > _FIGURES else set()  # by the last run
         self._added: dict[str, float] = {}
         self._figures_due: dict[str, float] = {}  # by stream, on the monotonic clock
 
@@ -155,9 +156,12 @@ class Statuses:
         known, seq, due = self._described.get(channel.name, (None, 0, 0.0))
         if known is channel.estimator and (seq == channel.seq or time.monotonic() < due):
             return channel.status(now, self.latest[channel.name].model)
-        status = channel.status(now)
+        earlier = self.latest.get(channel.name) if channel.name in self._described_earlier else None
+        self._described_earlier.discard(channel.name)  # describing them all at once would hold a recovery up
+        model = (earlier and earlier.model) or None
+        status = channel.status(now, model)
         pause = (len(self.latest) - 10) / _DESCRIPTIONS * random.uniform(0.5, 1.5)
-        self._described[channel.name] = channel.estimator, channel.seq, time.monotonic() + pause
+        self._described[channel.name] = channel.estimator, -1 if model else channel.seq, time.monotonic() + pause
         return status
 
     def _explained(self, stream: RunningStream, output: str, status: Status) -> Status:

@@ -176,7 +176,11 @@ async def test_many_streams_take_turns_to_describe_their_models_while_their_coun
     later = await bench.status("s_299")
     assert (later["counts"]["received"], later["model"]) == (5, first["model"])
     bench.reload('[streams.s]\ntopic = "s/+"\nhorizons = [1]')
-    assert (await bench.status("s_299"))["model"] != first["model"]
+    renewed = (await bench.status("s_299"))["model"]
+    assert renewed != first["model"]
+    bench.send("s/299", 9)
+    await bench.stop()
+    assert (await bench.start().status("s_299"))["model"] == renewed
 
 
 async def test_very_many_streams_take_turns_with_their_figures_and_not_with_their_health(bench):
