@@ -3,11 +3,13 @@
 python benchmarks/interfaces.py [python] [memory] [commands] [jobs] [cold]
 """
 
+import gc
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -97,34 +99,31 @@ def python():
         print(f"| {name} | {key[1]} | {cost[key]:.1f} | {ratio} | {p50:.1f} | {p99:.0f} | {rate} | {size} |")
 
 
-def resident_kilobytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e3
-
-
-def memory(count=150):
-    """Streams whose past is full are loaded, as after a restart, and then take readings until it has been coarsened."""
+def memory(count=50):
+    """All that is allocated for a stream whose past is full, by Python and by NumPy."""
     print("| An `auto` stream | Memory, kB | Snapshot, kB | To open and load, ms | To dump, ms |")
     print("|---|--:|--:|--:|--:|")
-    times, values = record(7300)
-    limit, kept = {"high": {"above": 30}}, []  # a first round uses up any memory that has been freed
-    for name, thresholds in (("", limit), ("Alone", {}), ("With a threshold", limit)):
+    times, values = record(10_300)
+    for name, thresholds in {"Alone": {}, "With a threshold": {"high": {"above": 30}}}.items():
         first = Forecaster(thresholds=thresholds)
-        first.update_many(times[:7000], values[:7000])
-        first.status()
-        state, before, began = first.stream.dump(), resident_kilobytes(), time.process_time()
-        kept.append(copies := [Forecaster(thresholds=thresholds) for _ in range(count)])
-        for each in copies:
-            each.stream.load(state)
-        loading = (time.process_time() - began) / count
-        for each in copies:
-            each.update_many(times[7000:], values[7000:])
-            each.status()
-        size, began = (resident_kilobytes() - before) / count, time.process_time()
-        for each in copies:
-            each.stream.dump()
-        dumping = (time.process_time() - began) / count
-        if name:
-            print(f"| {name} | {size:.0f} | {len(pack(state)) / 1e3:.0f} | {1e3 * loading:.1f} | {1e3 * dumping:.1f} |")
+        first.update_many(times[:10_000], values[:10_000])
+        state, began = first.stream.dump(), time.process_time()
+        for _ in range(count):
+            Forecaster(thresholds=thresholds).stream.load(state)
+        loaded = time.process_time()
+        for _ in range(count):
+            first.stream.dump()
+        loading, dumping = 1e3 * (loaded - began) / count, 1e3 * (time.process_time() - loaded) / count
+        for _ in range(2):  # the first round also loads kernels
+            tracemalloc.start()
+            (stream := Forecaster(thresholds=thresholds).stream).load(state)
+            for reading in zip(times[10_000:].tolist(), values[10_000:].tolist(), strict=True):
+                stream.channels[0].update(*reading, np.zeros(0))
+            assert stream.channels[0].status(times[-1]).counts["received"] == len(times)
+            gc.collect()
+            size = tracemalloc.get_traced_memory()[0]
+            tracemalloc.stop()
+        print(f"| {name} | {size / 1e3:.0f} | {len(pack(state)) / 1e3:.0f} | {loading:.1f} | {dumping:.1f} |")
 
 
 def command(*words, **environment):

@@ -50,7 +50,7 @@ class ErrorModel(Struct):
         for index in range(len(self._leads)):
             lead, predictors = self._leads[index], due_row(self.pending, self._leads, index, self.step)
             growth = math.sqrt(lead)  # as for a random walk, until the lead has errors of its own
-            trust = self.counts[index] / (self.counts[index] + 0.3 * (lead - 1) + 1e-9)
+            trust = self.counts[index] / (self.counts[index] + tuning.ERROR_PRIOR * (lead - 1) + 1e-9)
             for k in range(_DISSENT):
                 own = _OWN_QUICK + k
                 predictors[k] = growth * means[0, k]

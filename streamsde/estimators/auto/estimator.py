@@ -27,7 +27,10 @@ class AutoEstimator(Struct):
     """`scales` forecasts from the grid's last step, and `next_reading` predicts the reading at hand.
 
     From the second day on, `seasonal` has a share in both. All work on the readings or, if `logarithmic`, on their
-    logarithms. Make one with `new_estimator`.
+    logarithms.
+
+    Make one with `new_estimator`, which copies a prototype into one block of memory. Rare work reaches the parts
+    through `another_view`, so that a stream does not keep a Python object for each of them.
     """
 
     learning: bool = True
@@ -170,7 +173,8 @@ class AutoEstimator(Struct):
     def _update(self, value: float) -> tuple[Estimate, bool]:
         """Also tells whether a member wants to be refitted."""
         ensemble = self.scales.fastest
-        self._take(value)
+        self.staircase.add(ensemble.history.reading.time, value, self.learning)
+        self._take(self._transformed(value))
         self.scales.advance(0)
         if ensemble.review_is_due():
             self.next_reading.weights.note_merits(ensemble.schedule.merits)
@@ -178,23 +182,28 @@ class AutoEstimator(Struct):
         return self._estimate(), ensemble.history.wants_refit
 
     @kernel
+    def _transformed(self, value: float) -> float:
+        """A reading as the members learn it. It asks for a rebuild if that choice, or the grid's rate, is outdated."""
+        if self.previewed:
+            self.previewed -= 1
+        elif self.learning:
+            self.logarithm_test.add(value)
+            self.wants_rebuild = self.logarithm_test.verdict != self.logarithmic or self.scales.grid.has_new_rate()
+        if not self.logarithmic:
+            return value
+        last = 0.0 if self.restarted else self.scales.fastest.history.reading.value
+        return math.log(value) if value > 0 else min(self.scales.lowest, last)
+
+    @kernel
     def _take(self, value: float) -> None:
         """Score the prediction, and put the reading on the grid."""
         ensemble, grid, next_reading = self.scales.fastest, self.scales.grid, self.next_reading
         continues = not self.restarted
         reading, means = ensemble.history.reading, ensemble.weights.means
-        self.staircase.add(reading.time, value, self.learning)
-        if self.previewed:
-            self.previewed -= 1
-        elif self.learning:
-            self.logarithm_test.add(value)
-            self.wants_rebuild = self.logarithm_test.verdict != self.logarithmic or grid.has_new_rate()
-        if self.logarithmic:
-            value = math.log(value) if value > 0 else min(self.scales.lowest, 0.0 if self.restarted else reading.value)
-
         switched = continues and ensemble.history.activity.since_switch == 0
         self._sampled = self.seasonal.add(reading.time, value, switched)
         error = next_reading.settle(value - reading.value if continues else math.nan, self.learning)
+
         exact = grid.steps_to(reading.time)
         foreseen = along(means, self.signal.level - self.offset, exact)
         steps = grid.move_to(reading.time, self.learning)

@@ -33,10 +33,8 @@ class LogarithmTest(Struct):
         self.last, self.earlier = value, last
         if not (value > 0 and last > 0 and earlier > 0):
             self.count, self.lowest, self.highest = 0, math.inf, 0.0
-            if (
-                value <= 0 and self.patience < tuning.LOG_MEMORY
-            ):  # a signal that crosses zero has positive runs by chance
-                self.patience += tuning.LOG_PATIENCE // 4
+            if value <= 0 and self.patience < tuning.LOG_MEMORY:
+                self.patience += tuning.LOG_PATIENCE // 4  # a signal that crosses zero has positive runs by chance
             self._decide(False)
             return
         self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)

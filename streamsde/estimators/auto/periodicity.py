@@ -38,7 +38,7 @@ class Periodicity(Struct):
         for lag in range(1, len(best) - 1):
             worst = max(worst, mismatch[lag])
             is_dip = mismatch[lag - 1] > mismatch[lag] <= mismatch[lag + 1]
-            seen_enough = self.counts[lag + 1] > 1.5 * lag + 10
+            seen_enough = self.counts[lag + 1] > tuning.CYCLE_EVIDENCE * lag + tuning.LEAST_CYCLE_EVIDENCE
             best[lag] = lag if is_dip and seen_enough and mismatch[lag] < tuning.CYCLE_DEPTH * worst else 0
 
         # From the longest lag down, a shorter one is preferred if it is nearly as deep.
@@ -47,14 +47,11 @@ class Periodicity(Struct):
         for lag in range(len(best) - 2, 0, -1):
             worst_beyond = max(worst_beyond, mismatch[lag])
             is_dip = best[lag] > 0 and mismatch[lag] < tuning.CYCLE_DEPTH * worst_beyond
-            if is_dip and mismatch[lag] < 1.05 * least:
+            if is_dip and mismatch[lag] < tuning.NEARLY_AS_DEEP * least:
                 chosen, least = lag, min(least, mismatch[lag])
-            another_dip = self.period == 0 or lag < 0.8 * self.period
-            if (
-                is_dip
-                and mismatch[lag] < least + 0.1 * worst
-                and (another_dip or mismatch[lag] < mismatch[self.period])
-            ):
+            is_deep = is_dip and mismatch[lag] < least + tuning.PERIOD_SLACK * worst
+            is_another = self.period == 0 or lag < tuning.ANOTHER_DIP * self.period
+            if is_deep and (is_another or mismatch[lag] < mismatch[self.period]):
                 self.period = lag
             best[lag] = chosen
         self.swing = 0.0

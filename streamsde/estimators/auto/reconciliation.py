@@ -42,9 +42,10 @@ class KnownRange(Struct):
 
 
 class Reconciliation(Struct):
-    """Beyond the seam, forecast = slow + a·news + b·rest, where news + rest = extension − slow.
+    """The seam is where the faster forecast ends. Beyond it, forecast = slow + a·news + b·rest.
 
     The extension is the faster forecast carried on, and the news is how far that lies from the slow one at the seam.
+    The rest is what remains of their difference: news + rest = extension − slow.
     A regression finds a and b for each lead, with the nearer lead's as its prior. They start from 1, and go back there
     when the news is unlike any before, so a slow scale has no say until it has earned one.
     """
@@ -83,7 +84,9 @@ class Reconciliation(Struct):
                 largest_news, largest_rest = self.largest[index, 0], self.largest[index, 1]
             change = (self.factors[index, 0] - 1) * news + (self.factors[index, 1] - 1) * rest
             say = _familiarity(news, largest_news) * _familiarity(rest, largest_rest) * self.known.belief(value, change)
-            variance = max(slow_sd[lead - 1] ** 2 + detail + surplus * _SEAM / lead, 0.7 * seam_variance)
+            variance = max(
+                slow_sd[lead - 1] ** 2 + detail + surplus * _SEAM / lead, tuning.LEAST_SEAM_VARIANCE * seam_variance
+            )
             maturity = self.step / (self.step + tuning.RECONCILIATION_PRIOR * lead)
             forecast[MEAN, lead - 1] += say * change
             forecast[VARIANCE, lead - 1] += say * (

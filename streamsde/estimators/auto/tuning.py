@@ -6,7 +6,7 @@ A memory is the number of steps over which a running mean forgets. docs/auto.md 
 # Time scales
 LEADS = 12  # steps that each time scale forecasts; it covers the default horizon of ten intervals
 RATIO = 6  # of a time scale's step to the next faster one's; even, and at most LEADS / 2, so that two blocks overlap
-SLOW_SCALES = 4  # they reach 15,552 intervals; each costs a tenth of the memory
+SLOW_SCALES = 4  # they reach 15,552 intervals; each takes 18 kB
 FAST_LENGTH = 1536  # steps held at the fastest scale; the analogs gain with every step, and pay for each
 SLOW_LENGTH = 192  # steps held at a slow scale: sixteen times its reach
 BOLDEST_FAR_CHANGE = 4.0  # times the range of all values so far, so that no slope is carried on for ever
@@ -46,7 +46,7 @@ NEAR_LEAD = 3  # up to here the evidence is plentiful, and the weights are squar
 FIRST_LEAD_SLACK = 4.0  # farther leads hear of trouble late, so they shun a member this much worse at the first
 DISSENT_TOLERANCE = 2.0  # usual errors from the consensus, beyond which a member's pull stops growing
 DISSENT_LIMIT = 1.5  # times that, where dissent is cut off for stacking
-STACKING_MEMORY = 1000
+STACKING_MEMORY = 1000  # long, since it fits a weight for every member
 STACKING_RIDGE = 50.0  # forecasts' worth of belief that the weights need no shift
 FINDING_STEPS = 8  # after a break, in which the forecast keeps near the newest value
 
@@ -61,9 +61,10 @@ LEAST_PROMISE = 1.2  # a member whose recent loss is this many times below the c
 CATCH_UP = 32  # steps that a filter is given on waking, to find its state
 
 # The size of errors
-ERROR_RATES = (0.4, 0.12, 0.03)  # of the first lead's mean errors, which are the earliest news of rough weather
+ERROR_RATES = (0.4, 0.12, 0.03)  # of the first lead's mean errors, which are the first to show a noisy spell
 OWN_ERROR_RATES = (0.1, 0.01, 0.002)  # of a lead's own; the last is the steady one
 PREDICTOR_RATE = 0.01  # of the mean dissent and the mean change forecast, against which the present ones are measured
+ERROR_PRIOR = 0.3  # scores for each step of a lead, until which its error is taken to grow as a random walk's
 ERROR_MEMORY = 1000  # of the regression of errors on those predictors
 ERROR_RIDGE, ERROR_LASSO = 4.0, 0.2  # both draw it to the steady predictor, so that bands are still without cause
 LASTING_ERROR_CAP = 4.0  # times the usual or foreseen error: the most that a long memory takes in at once
@@ -76,13 +77,17 @@ PRIOR_FREEDOM = 0.9  # how far a regression weight's prior variance follows the 
 SOLVE_SURPRISE = 6.0  # a squared error of so many usual ones has a regression solved at once
 SOLVE_AGE = 64  # a young regression is solved each time its rows have grown by one in so many
 ANALOG_WIDTH = 20.0  # the kernel's squared length, in the neighbours' mean squared distance: nearly a local plane
-FEWEST_ANALOGS = 8
+FEWEST_ANALOGS = 8  # with fewer neighbours, repeating the newest value does better
 FIRST_DESIGN, LONGEST_DESIGN = 64, 8192  # targets before the particle bank's first design, and at most between two
 PARTICLE_CATCH_UP = 128  # missed targets that the bank learns on waking; a design makes up for the rest
 
 # Cycles
 FAST_CYCLE_LAGS, SLOW_CYCLE_LAGS = FAST_LENGTH // 2, SLOW_LENGTH // 2  # a longer period is found at a slower scale
-CYCLE_REVIEW_STEPS = 16
+CYCLE_REVIEW_STEPS = 16  # between searches for dips, each of which costs as much as a step
+CYCLE_EVIDENCE, LEAST_CYCLE_EVIDENCE = 1.5, 10  # periods, plus steps, for which a lag must have matched
+NEARLY_AS_DEEP = 1.05  # times the deepest dip's mismatch; a nearer cycle that is this good is fresher, and is copied
+PERIOD_SLACK = 0.1  # of the worst mismatch; a period that is no whole number of steps dips less than its multiples
+ANOTHER_DIP = 0.8  # of a lag; a dip nearer to it than this is the same one, split by noise
 CYCLE_MEMORY, LEAST_CYCLE_MEMORY = 4, 50  # in periods, plus steps
 CYCLE_DEPTH = 0.4  # a dip's mismatch, as a share of the worst on either side; chance dips of a walk are shallower
 CYCLE_BREAK = 25.0  # times the usual mismatch, at which the cycle has broken off
@@ -97,6 +102,7 @@ STEEPENING = 1.25  # of a forecast's slope, beyond which it is taken for part of
 SLOPE_DOUBT = 0.25  # a slope is damped by half when its square is this share of the forecast's variance
 RAMP_CHANCE, TURN_RAMP_CHANCE = 0.25, 0.03  # that the slope goes on after all; and the same for a path that turns
 LEAST_VARIANCE_POWER, MOST_VARIANCE_POWER = 0.25, 1.6  # of the lead, in an extension: 1 is a random walk's
+LEAST_SEAM_VARIANCE = 0.7  # of the faster scale's last variance; a band may narrow beyond it, but not abruptly
 DETAIL_RATE = 0.002  # of the variance of the faster scale about the slow one
 
 # Plans

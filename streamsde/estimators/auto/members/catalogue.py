@@ -75,9 +75,12 @@ FAST: dict[str, Recipe] = {
         Terms(16, 12, (16, 24, 32, 48, 64), direct=True), cost=2, memory=2000, selectivity=0.3, evenness=0
     ),
     "cubic": autoregression(Terms(16, 12, degree=3, core_lags=3), cost=2, memory=700),
+    # A curved drift with one hidden state, and a linear one with two.
     "GP drift, order 2": gp_drift(2, 6, cost=3),
     "GP drift, order 3": gp_drift(3, 0, cost=3),
+    # Each particle holds a covariance of all output weights, so the bank is small.
     "particle bank": particles(2, 20, 6, gains=(0.5, 2.0), cost=4),
+    # For chaos, and for a shape that recurs at any level, such as a heartbeat.
     "similar states": analog(8, 1, 0.8, relative=False, nugget=0.003, neighbours=24, cost=6),
     "similar shapes": analog(12, 3, 0.9, relative=True, nugget=0.03, neighbours=24, cost=7),
 }
