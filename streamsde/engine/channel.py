@@ -196,10 +196,10 @@ class Channel:
         outcome = learner.hold(time) if fault else learner.step(time, value, self.inputs)
         mean, sd, lo, hi, outlier, estimate, estimate_sd, rate = outcome
         if not fault:
-            warned = "warning" in [limit.facts.state for limit in self.alarms.limits]
-            rate = self.foresight.step(learner.tracker, learner.past, estimate, rate, not outlier, warned)
+            states = [limit.facts.state for limit in self.alarms.limits]
+            rate = self.foresight.step(learner.tracker, learner.past, estimate, rate, not outlier, states)
         elif self.foresight.edits != learner.past.edits:  # its answers followed from readings since unlearned
-            self.foresight.step(learner.tracker, learner.past, estimate, rate, True, False)
+            self.foresight.step(learner.tracker, learner.past, estimate, rate, True, ())
         postprocessor = learner.tracker.postprocessor
         if learner.tracker.recovering:
             concern = "the model diverged and was reset"

@@ -79,6 +79,15 @@ def test_the_forecast_of_a_failed_freezer_climbs_to_the_limit_without_a_dip_or_a
     assert mean[-1] == pytest.approx(-70, abs=0.3)
 
 
+@pytest.mark.parametrize("failures", [{"dies": 2.8}, {"dies": [1, 2.8], "repaired": [1.2, 9]}], ids=["first", "second"])
+def test_a_freezer_that_has_failed_is_not_forecast_to_recover(failures):
+    cabinet = CABINETS["ultra-low freezer"]
+    times, values = cabinet.record(1, 3.3, **failures)
+    found = Forecaster(horizons=["2h"], thresholds={"thaw": cabinet.threshold}).update_many(times, values)
+    rows = times.searchsorted(times[0] + 2.8 * DAY) + np.arange(180, 480, 30)
+    assert found.forecast[0].mean[rows] - values[rows] == pytest.approx(values[rows + 120] - values[rows], rel=0.3)
+
+
 USES = {  # the per cent used after so many days
     "in working hours": lambda days: 10 * (days // 1 + np.clip(3 * (days % 1) - 1.1, 0, 1)),
     "in one draw a day": lambda days: 10 * ((days + 0.6) // 1),

@@ -1,6 +1,7 @@
 """A sensor's view past its estimator's: the run that it is on, and the time to each of its limits."""
 
 import math
+from collections.abc import Collection
 from statistics import NormalDist
 
 import numpy as np
@@ -32,6 +33,7 @@ class Foresight(Struct):
     time: float = math.nan  # of the last reading
     edits: int = -1  # the past's, when it was last read whole
     plans: int  # the version of the inputs' plans, likewise
+    alarmed: bool  # the signal is past a limit, and this is no routine excursion
 
     def __init__(self, options: Options, inputs: int) -> None:
         self._level = options.level
@@ -39,14 +41,16 @@ class Foresight(Struct):
         self.limits = [Limit(threshold, options.level, LEADS + 1) for threshold in options.thresholds.values()]
         self._answers = [(name, limit.answer) for name, limit in zip(options.thresholds, self.limits, strict=True)]
 
-    def step(self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool, warned: bool) -> float:
+    def step(
+        self, tracker: Tracker, past: Past, estimate: float, rate: float, learned: bool, alarms: Collection[str]
+    ) -> float:
         """Gives the rate to publish.
 
-        `learned` says that the reading has joined the past, and `warned` that a threshold's alarm stands at a warning.
+        `learned` says that the reading has joined the past, and `alarms` are the states of the thresholds' alarms.
         """
         if not self.limits:
             return rate
-        postprocessor = tracker.postprocessor
+        postprocessor, warned, self.alarmed = tracker.postprocessor, "warning" in alarms, "alarm" in alarms
         search, forecast = self._due(postprocessor, past, estimate, learned, warned, tracker.plans.version)
         if search:
             was_sure = self.run.credence == 1
@@ -141,8 +145,8 @@ class Foresight(Struct):
 
     @kernel
     def _at_stake(self, elapsed: float) -> float:
-        """1 if the run is foreseen to pass a limit, so that the forecasts must tell the same story."""
-        weight = 0.0
+        """1 if the run is foreseen to pass a limit or has raised an alarm. No repair may then be counted on."""
+        weight = self.run.credence if self.alarmed else 0.0
         for limit in self.limits:
             if not math.isnan(limit.gaps.since):
                 weight = max(weight, 4 * self.run.credence * limit.run_share(elapsed, math.inf) - 1)
