@@ -51,7 +51,8 @@ class Scorecard(Struct):
         self._horizons: list[float] = []
 
     def add(self, predictions: Sequence[Prediction]) -> None:
-        table, absent = [], [math.nan] * 4 * len(self.tallies)
+        table: list[float] = []
+        absent = [math.nan] * 4 * len(self.tallies)
         for p in predictions:
             table += p.time, p.value, p.status != "warming", p.expected, p.expected_lo, p.expected_hi
             for forecast in p.forecast:

@@ -69,7 +69,8 @@ class Outlook(NamedTuple):
     @property
     def ahead(self) -> Vector:
         """In seconds from now."""
-        return self.age * AHEAD
+        seconds: Vector = self.age * AHEAD
+        return seconds
 
     def crossings(self, limit: float, sign: float) -> tuple[Vector, Vector]:
         """When each path first passes a limit, infinite if it never does, and each path's probability."""

@@ -33,6 +33,7 @@ from streamsde.estimators.auto.seasonal.variograms import (
     Variograms,
     hour,
 )
+from streamsde.estimators.core.linalg import dot
 
 _TRAIL = (0, 1, 2, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96)  # cells before the present time of day
 _EVEN = 4  # from here on the trail is evenly spaced
@@ -185,7 +186,7 @@ class Features(Struct):
         for weighting in range(WEIGHTINGS):
             weights = self.weights[weighting]
             for view in range(_VIEWS):
-                mean = _mean(self.views[view], weights)
+                mean = dot(self.views[view], weights)
                 self._put(_CANDIDATE if view < _FORECAST_VIEWS else _TREND, mean)
                 if weighting != LAST:
                     self._put(_SIZE, _deviation(self.views[view], weights, mean))
@@ -193,7 +194,7 @@ class Features(Struct):
             for view in range(_SMOOTHED):
                 self._put(_CANDIDATE, _median(self.views[view], self.weights[weighting]))
         for view in range(_SHAPE):  # the extremes of the days that count
-            lowest = highest = _mean(self.views[view], self.weights[LONG_RUN])
+            lowest = highest = dot(self.views[view], self.weights[LONG_RUN])
             for day in range(DAYS):
                 if self.weights[LONG_RUN, day] > _NOTABLE:
                     lowest, highest = min(lowest, self.views[view, day]), max(highest, self.views[view, day])
@@ -206,8 +207,8 @@ class Features(Struct):
         ahead, change = self.views[_VALUE], self.views[_CHANGE]
         for weighting in (LONG_RUN, SAME_KIND):
             weights = self.weights[weighting]
-            mean_ahead = _mean(ahead, weights)
-            mean_start = mean_ahead - _mean(change, weights)
+            mean_ahead = dot(ahead, weights)
+            mean_start = mean_ahead - dot(change, weights)
             variance, covariance, error = 1e-300, 0.0, 0.0
             for day in range(DAYS):
                 start = ahead[day] - change[day] - mean_start
@@ -276,17 +277,9 @@ class Features(Struct):
             1 / (1 + weeks),
             1.0 * (grid.weekday(grid.now) >= SATURDAY),
             1.0 * (grid.weekday(grid.now + lead) >= SATURDAY),
-            _mean(self.weights[SAME_KIND], self.weights[LAST]),
+            dot(self.weights[SAME_KIND], self.weights[LAST]),
         ):
             self._put(_FACT, fact)
-
-
-@summing_kernel
-def _mean(values: Vector, weights: Vector) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += weights[i] * values[i]
-    return total
 
 
 @summing_kernel
