@@ -13,6 +13,7 @@ from streamsde.estimators.contract import Estimator
 from streamsde.estimators.plans import forecast_plan
 
 _EVEN_STEPS = 1024  # after each change of the inputs; later steps grow in proportion to the time since
+_FINE_STEPS = 16_384  # from now; later changes are met in longer steps too, so that a long plan takes little memory
 _GRACE = 1.5  # intervals for which a planned change is still expected after its time, as its report may be on its way
 
 
@@ -107,8 +108,9 @@ def future_readings(plan: Plan, now: float, interval: float, end: float) -> Vect
     knots = changes if changes and changes[0] < now + 1.5 * interval else [now + interval, *changes]
     times = [knots[0]]
     for start, stop in pairwise(knots):
-        if (steps := _steps_in((stop - start) / interval)) >= 1.5:
-            times += (start + interval * _span_of(np.linspace(0, steps, round(steps) + 1)[1:-1])).tolist()
+        step = max(interval, (start - now) / _FINE_STEPS)
+        if (steps := _steps_in((stop - start) / step)) >= 1.5:
+            times += (start + step * _span_of(np.linspace(0, steps, round(steps) + 1)[1:-1])).tolist()
         times.append(stop)
     steps = math.ceil(_steps_in(max(end - knots[-1], 0.0) / interval) - 1e-6)
     return np.concatenate([times, knots[-1] + interval * _span_of(np.arange(1.0, steps + 1))])

@@ -117,6 +117,14 @@ def test_the_readings_to_come_meet_each_change_and_stay_few():
     np.testing.assert_equal(plan.at(np.array([1, 104, 104.5, 3e7]))[:, 0], [1, 1, np.nan, 2])
 
 
+def test_a_long_plan_with_many_changes_takes_few_steps():
+    changes = 900.0 * np.arange(10_000)
+    times = future_readings(Plan(changes, changes[:, None] % 7), 0.0, 1.0, changes[-1])
+    assert np.isin(changes[1:], times).all()
+    assert np.diff(times[times < 4 * 3600]) == pytest.approx(1)
+    assert len(times) < 150_000  # of 9 million readings
+
+
 def test_paths_differ_unless_they_are_seeded():
     state = State(known="-x", diffusion=1.0, range=(-2, 2))
     forecaster = Forecaster(GPDrift(states={"x": state}, sensors={"y": Sensor(noise=0.1)}))
