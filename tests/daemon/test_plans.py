@@ -130,6 +130,41 @@ async def test_predictions_follow_a_plan_across_a_crash_as_in_python(bench):
     assert (await bench.predictions("block"))[-1]["forecast"][1]["mean"] > 40
 
 
+async def test_a_new_plan_moves_the_crossings_of_an_answer_before_the_next_reading(bench):
+    truth = future(np.r_[np.ones(11), np.zeros(80)])
+    bench.send("lab/block/plan", [{"time": NOW + 120, "value": 0}], 0)
+    await bench.settle()
+    answer = await bench.board.ask(Question("block", 600))
+    crossing = np.interp(-30, -truth[12:], INTERVAL * np.arange(12, len(truth)))
+    assert answer.thresholds["cool"].eta == pytest.approx(crossing, rel=0.1)
+
+
+def plans_of(bench, stream):
+    return bench.daemon.registry.streams[stream].runner.channels[""].learner.plans.rows
+
+
+@pytest.mark.parametrize("in_snapshot", [False, True])
+async def test_a_plan_ends_when_its_topic_leaves_the_config(tmp_path, in_snapshot):
+    bench = Bench(tmp_path).start(CONFIG)
+    bench.send("lab/block/plan", [{"time": NOW + 120, "value": 0}])
+    send(bench, 20.0, 1.0)
+    await (bench.snapshot() if in_snapshot else bench.settle())
+    assert "heater" in plans_of(bench, "block")
+    bench.crash()
+    await bench.start(CONFIG.replace('plan = "lab/block/plan"', "")).settle()
+    assert not plans_of(bench, "block")
+    bench.crash()
+
+
+async def test_the_longest_plan_waits_for_its_stream_under_a_wildcard(tmp_path):
+    bench = Bench(tmp_path).start(CONFIG.replace("lab/block", "lab/+"))
+    bench.send("lab/north/plan", [{"time": NOW + k, "value": k} for k in range(10_000)])
+    bench.send("lab/north", {"t": bench.now, "celsius": 20.0, "heater": 1.0})
+    await bench.settle()
+    assert len(plans_of(bench, "block_north")["heater"][0]) == 10_000
+    bench.crash()
+
+
 @pytest.mark.parametrize(
     ("plan", "problem"),
     [
@@ -146,6 +181,6 @@ async def test_a_faulty_plan_is_refused_whole_and_the_status_says_why(tmp_path, 
     bench.send("lab/block/plan", [{"time": "2026-01-05T06:00:00+01:00", "value": "60"}])
     bench.send("lab/block/plan", json.dumps(plan).encode())
     assert problem in (await bench.status("block"))["reason"]
-    times, values = bench.daemon.registry.streams["block"].runner.channels[""].learner.plans.rows["heater"]
+    times, values = plans_of(bench, "block")["heater"]
     assert (times.tolist(), values.tolist()) == ([1_767_589_200], [60])
     bench.crash()

@@ -22,7 +22,7 @@ from streamsde.ingest.source import Source
 from streamsde.settings import to_table
 from streamsde.store.unclaimed import StoredMessage, Unclaimed
 
-_LARGEST_INPUT = 1 << 16  # bytes, of a message that is kept as an input's last value
+_LARGEST_INPUT = 1 << 20  # bytes, of a message that is kept as an input's last value or plan; the longest plan fits
 _NUMBER = re.compile(rb"(?<!\w)[-.\d]+")  # but not the digits of a name, as in temp2
 _SHAPES = 8  # of a topic's messages, which are known to hold no new signal
 _UNIQUE_ID = re.compile(r"(?:[0-9a-f]{4}-?){6}", re.IGNORECASE)  # as in a UUID; a device's address is shorter

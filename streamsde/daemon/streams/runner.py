@@ -86,9 +86,16 @@ class Runner:
         except Exception:
             self._use(open_stream(self.name, self._config))
             raise
+        self._drop_unconfigured_plans()
         self.position, self.error = position, snapshot["error"]
         self._task = self._rebuild() if any(each.learner.rebuilding for each in self.stream.channels) else None
         return True
+
+    def _drop_unconfigured_plans(self) -> None:
+        """A plan whose topic has left the config could never be replaced or cleared."""
+        for name, source in self._config.inputs.items():
+            if not source.plan and any(name in channel.learner.plans.rows for channel in self.stream.channels):
+                self.stream.plan(name, np.empty(0), np.empty(0))
 
     def start_from(self, pasts: dict[str, Rows]) -> None:
         """Learn each sensor's recorded past, and begin a new run with those dynamics."""
@@ -249,6 +256,7 @@ class Runner:
                 channel.alarms.continue_from(channel.past, entry.arrival)
             elif type(entry) is Planned:
                 self.stream.plan(entry.name, *np.reshape(entry.values, (-1, 2)).T.copy())
+                self._drop_unconfigured_plans()
             elif type(entry) is Silence:
                 self.stream.alarms.silence(entry.arrival)
             elif type(entry) is Compared and entry.output in self.channels:

@@ -13,7 +13,10 @@ _BEYOND = 4  # a crossing is looked for over so many horizons, if the past is as
 
 
 def answer(planner: Planner, question: Question, now: float) -> Answer:
-    """With no input set, it agrees with the published forecasts. `now` is by the receiver's clock."""
+    """With no input set and no plan since the last reading, it agrees with the published forecasts.
+
+    `now` is by the receiver's clock.
+    """
     channel, past = planner.channel, planner.channel.past
     if unknown := [name for name in question.inputs if name not in channel.input_names]:
         choices = suggest(unknown[0][:100], list(channel.input_names)) if channel.input_names else "it has none"
@@ -27,7 +30,8 @@ def answer(planner: Planner, question: Question, now: float) -> Answer:
         raise UsageError(f"{channel.name} cannot be forecast while its sensor is at fault: {channel.fault}")
 
     start, leads = postprocessor.time, np.linspace(0, question.horizon, question.points + 1)[1:]
-    if question.inputs:
+    replanned = options.thresholds and channel.foresight.plans != channel.learner.plans.version
+    if question.inputs or replanned:
         reach = min(_BEYOND * question.horizon, (past.end - past.times.item(0)) / _BEYOND) if options.thresholds else 0
         within = max(question.horizon, reach)
         plan = channel.learner.plans.ahead(start, postprocessor.interval, question.inputs)
