@@ -7,4 +7,4 @@ configMapGenerator:  # its name holds a hash, so a changed config restarts the p
 images:
   - name: streamsde
     newName: my-lab/streamsde  # wherever you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0
