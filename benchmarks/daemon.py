@@ -139,21 +139,25 @@ class Trial:
     def start(self):
         """Gives the seconds until it is online."""
         began, environment = time.perf_counter(), os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        self.process = subprocess.Popen(self._command, cwd=self.folder, env=environment, process_group=0)
+        self.process = subprocess.Popen(self._command, cwd=self.folder, env=environment)
         self.load.until(lambda: len(self.load.online) >= self._workers or self.process.poll() is not None)
         assert self.load.online, f"it exited with {self.process.returncode}"
         return time.perf_counter() - began
 
     def kill(self):
-        os.killpg(self.process.pid, signal.SIGKILL)
+        if self.process.poll() is None:
+            for process in self._processes():
+                os.kill(process, signal.SIGKILL)
         self.process.wait()
         self.load.online.clear()
 
-    def _proc(self, file):
-        """Of the process and its workers."""
+    def _processes(self):
+        """The process and its workers."""
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        processes = self.process.pid, *(child for task in tasks for child in task.read_text().split())
-        return [Path(f"/proc/{process}/{file}").read_text() for process in processes]
+        return [self.process.pid, *(int(child) for task in tasks for child in task.read_text().split())]
+
+    def _proc(self, file):
+        return [Path(f"/proc/{process}/{file}").read_text() for process in self._processes()]
 
     def cpu(self):
         return sum(int(ticks) for each in self._proc("stat") for ticks in each.split()[13:15]) / os.sysconf(
