@@ -1,5 +1,7 @@
 """Forecasts under planned inputs, against the plants that made the readings."""
 
+import random
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -104,6 +106,22 @@ def test_a_forecast_carries_a_run_on_as_the_published_time_does():
     assert (outlook.lo < [60, 10]).all()
     assert (outlook.hi > [60, 10]).all()
     assert outlook.thresholds["empty"].eta == pytest.approx(7 * 86_400, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3, 7))
+def test_a_band_is_of_use_far_past_the_record(seed):
+    """With some seeds, one of the members is unstable."""
+    draws, celsius, rows = random.Random(seed), 20.0, [(20.0, 0.0)]
+    for step in range(900):
+        celsius += (20 + rows[-1][1] / 2 - celsius) / 20
+        power = rows[-1][1] if step % 40 else draws.choice([0, 30, 60])
+        rows.append((celsius + draws.gauss(0, 0.05), power))
+    readings, powers = np.transpose(rows[1:])
+    forecaster = Forecaster()
+    forecaster.update_many(INTERVAL * np.arange(-899, 1), readings, {"heater": powers})
+    outlook = forecaster.forecast([4 * 3600, 24 * 3600], {"heater": 60})
+    assert outlook.mean == pytest.approx(50, abs=1)
+    assert np.all((outlook.lo < 50) & (outlook.hi > 50) & (outlook.hi - outlook.lo < 10))
 
 
 def test_the_readings_to_come_meet_each_change_and_stay_few():

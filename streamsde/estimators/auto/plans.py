@@ -41,7 +41,10 @@ def forecast_plan(scales: TimeScales, steps: Vector, inputs: Matrix) -> tuple[Ve
             variances.append(np.interp(leads, 1 + np.arange(len(squares)), squares) * beyond + detail + 1e-200)
     if not means:
         return None
-    weights = (np.min(variances, axis=0) / variances) ** tuning.PLAN_POWER
+    # An unstable member shows itself only past its trials, by leaving the others by more than the readings' range.
+    astray = np.maximum(np.abs(means - np.median(means, axis=0)) - (scales.highest - scales.lowest), 0.0)
+    squared_errors = variances + astray**2
+    weights = (squared_errors.min(axis=0) / squared_errors) ** tuning.PLAN_POWER
     mean = np.average(means, axis=0, weights=weights)
     variance = np.average(variances + (means - mean) ** 2, axis=0, weights=weights)
     return mean, variance + (_unfamiliarity(scales, inputs) * (scales.highest - scales.lowest)) ** 2
