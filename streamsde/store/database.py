@@ -138,6 +138,8 @@ def set_aside(folder: Path) -> Path:
 
 
 def sync_folder(folder: Path) -> None:
+    if os.name == "nt":  # which cannot open a folder, and journals its changes of names
+        return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -38,7 +38,7 @@ from streamsde.store.journal import (
 )
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.notices import Notice, Notices
-from streamsde.store.rebuild import finish_rebuild, is_sound, is_unreadable, rebuild
+from streamsde.store.repair import finish_repair, is_sound, is_unreadable, repair
 from streamsde.store.snapshots import list_snapshots, salvage_snapshot
 from streamsde.store.status_file import read_report
 from streamsde.store.tables import META, STREAMS, TAIL, UNCLAIMED_INPUTS, UNCLAIMED_READINGS, Table
@@ -53,7 +53,7 @@ _WITHOUT_A_ROW = """
 
 def open_checked(folder: Path) -> sqlite3.Connection:
     """The database of a locked folder. Raises `Damaged` for what reading its rows would not show."""
-    finish_rebuild(folder)
+    finish_repair(folder)
     small = not (folder / FILE).exists() or (folder / FILE).stat().st_size <= _CHECKED_WHOLE
     if not _has_sound_structure(folder, None if small else (*_SEALED, TAIL, STREAMS)):
         raise Damaged("its structure is broken")
@@ -73,7 +73,7 @@ def salvage(folder: Path) -> str:
     """Mend the database of a locked folder. Gives what was lost, in words."""
     mark, general = read_mark(folder), []
     if not _has_sound_structure(folder):
-        general.append(f"what could be read was copied, and the damaged file is in {rebuild(folder).name}")
+        general.append(f"what could be read was copied, and the damaged file is in {repair(folder).name}")
     with closing(connect_for_writing(folder)) as db, transaction(db):
         general += _drop_damaged_records(db, mark)
         lost_commits, commits, garbled = _take_tail(db, mark)

@@ -16,6 +16,7 @@ from support.bench import T0, exported, without_repeats
 from support.broker import Broker, free_port, wait_for
 from support.daemons import PRESENCE, InThread, presence, relay, replay, write_config
 from support.other_brokers import ALL
+from support.systems import WINDOWS
 
 from streamsde.errors import StreamsdeError, UsageError
 
@@ -178,7 +179,8 @@ def test_a_state_folder_is_private_and_has_one_daemon_with_an_id_of_its_own(brok
         with pytest.raises(StreamsdeError, match="another streamsde"), InThread(config, client):
             pass
         assert sum("_daemon" in topic for topic in client.heard) == 2
-        assert not any(path.stat().st_mode & 0o077 for path in [tmp_path / "state", *tmp_path.glob("state/*")])
+        if not WINDOWS:  # which has no such modes
+            assert not any(path.stat().st_mode & 0o077 for path in [tmp_path / "state", *tmp_path.glob("state/*")])
 
 
 def test_a_subscription_that_is_no_longer_wanted_ends(mosquitto, tmp_path):

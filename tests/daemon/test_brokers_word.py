@@ -12,6 +12,7 @@ from support.bench import T0, exported
 from support.broker import MOSQUITTO, Broker, free_port, is_listening, wait_for
 from support.daemons import InThread, relay, write_config
 from support.other_brokers import OTHERS, WITH_SESSIONS
+from support.systems import linux_only
 
 from streamsde.config.file import load_config
 from streamsde.daemon.mqtt.embedded import embedded_broker
@@ -207,6 +208,7 @@ def children():
     return {int(pid) for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()}
 
 
+@linux_only
 @pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="reads /proc")
 def test_the_embedded_broker_is_restarted_and_keeps_little_of_what_it_has_delivered(tmp_path):
     before, broker = children(), Broker(tmp_path)
@@ -232,6 +234,8 @@ def authority(tmp_path_factory):
     """A CA and a broker's certificate, made as Mosquitto's manual says: with no word on the keys' usage."""
     folder = tmp_path_factory.mktemp("authority")
     (folder / "names").write_text("subjectAltName = IP:127.0.0.1")
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
     for command in (
         "req -new -x509 -days 2 -extensions v3_ca -keyout ca.key -out ca.crt -nodes -subj /CN=ca",
         "req -new -x509 -days 2 -extensions v3_ca -keyout other.key -out other.crt -nodes -subj /CN=ca",

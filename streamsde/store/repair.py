@@ -19,7 +19,7 @@ from streamsde.store.database import (
 )
 from streamsde.store.tables import TABLES, Table
 
-_DRAFT, _REBUILT = "rebuilding.db", "rebuilt.db"  # the new database, before and after it is whole
+_DRAFT, _REPAIRED = "repairing.db", "repaired.db"  # the new database, before and after it is whole
 _FINE_TRIES = 2000  # rows that fail in a row before larger strides are taken
 _HEADER = struct.Struct(">16sH6B20xI8xII36x")  # SQLite's; what is left as zeros does not matter to a reader
 _FORMAT_1_PAGE_SIZE = 4096
@@ -43,8 +43,8 @@ def is_sound(db: sqlite3.Connection, tables: tuple[Table, ...] | None = None) ->
     return all(db.execute(f"PRAGMA integrity_check({each})").fetchone()[0] == "ok" for each in arguments)
 
 
-def rebuild(folder: Path) -> Path:
-    """Gives the folder in which the damaged database is kept. After a crash, `finish_rebuild` completes it."""
+def repair(folder: Path) -> Path:
+    """Gives the folder in which the damaged database is kept. After a crash, `finish_repair` completes it."""
     draft = folder / _DRAFT
     draft.unlink(missing_ok=True)
     draft.touch(0o600)
@@ -58,18 +58,18 @@ def rebuild(folder: Path) -> Path:
                 if (folder / FILE).stat().st_size:
                     _mend_header(folder)
                     _copy(folder, new)
-        draft.rename(folder / _REBUILT)
+        draft.rename(folder / _REPAIRED)
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(folder)
-    return finish_rebuild(folder) or folder
+    return finish_repair(folder) or folder
 
 
-def finish_rebuild(folder: Path) -> Path | None:
-    if not (folder / _REBUILT).exists():
+def finish_repair(folder: Path) -> Path | None:
+    if not (folder / _REPAIRED).exists():
         return None
     aside = set_aside(folder)
-    (folder / _REBUILT).rename(folder / FILE)
+    (folder / _REPAIRED).rename(folder / FILE)
     sync_folder(folder)
     return aside
 
