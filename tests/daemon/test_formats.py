@@ -24,7 +24,7 @@ from streamsde.store.database import FILE, VERSION
 from streamsde.store.migration.folder import open_for_writing
 from streamsde.store.model_file import load_model
 
-RELEASED = [1]
+RELEASED = [1, 2]
 
 
 def unpacked(name, folder):
@@ -93,6 +93,7 @@ def test_a_model_of_days_forecasts_as_well_as_it_did(stored_days):
     assert_as_good_as_before(stored_days, found.expected, *(each.mean for each in found.forecast))
 
 
+@pytest.mark.parametrize("stored", [version for version in RELEASED if version < VERSION], indirect=True)
 def test_a_kill_during_the_migration_leaves_the_folder_as_it_was(stored):
     def content():
         with closing(sqlite3.connect(stored / "state" / FILE)) as db:
