@@ -1,4 +1,5 @@
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -12,6 +13,9 @@ if WINDOWS:
     collect_ignore = ["deploy", "docs", "payloads/test_docs.py"]  # they run Linux's services, or commands in its shell
 else:
     time.tzset()
+
+# A shell starts a background job with Ctrl-C ignored, which the tests' child processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["support.broker"]
 

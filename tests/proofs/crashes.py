@@ -67,19 +67,24 @@ def _prove(broker, folder, config, launch, protocol, kills, power_cut):
     heard, rows, done = consumer.heard["streamsde/timed/prediction"], [], threading.Event()
 
     tanks, probes = defaultdict(list), defaultdict(list)
+    most_rows = math.inf  # sensors that send as fast as they can would pass for a backlog that never ends
 
     def start():
+        nonlocal most_rows
+        most_rows = len(rows) + AHEAD
         before = presence(consumer).count("online")
         return launch(), before
 
     def wait_until_online(daemon, before):
+        nonlocal most_rows
         wait_for(lambda: presence(consumer).count("online") > before or daemon.poll() is not None, 300)
         assert daemon.poll() is None, daemon.log()
+        most_rows = math.inf
 
     def publish():
         noise, u = random.Random(0), 0.0
         while not done.wait(0.002):
-            if len(rows) - (without_repeats(heard[-1:]) or [{"seq": 0}])[0]["seq"] < AHEAD:
+            if len(rows) < min((without_repeats(heard[-1:]) or [{"seq": 0}])[0]["seq"] + AHEAD, most_rows):
                 t = 1.7e9 + len(rows)
                 if len(rows) % 20 == 0:
                     sensors.publish("pump", {"t": t, "u": (u := noise.random())})
