@@ -61,11 +61,16 @@ def river_step():
     return step
 
 
+def contenders():
+    """By their name and the steps that they forecast."""
+    plain = {(f"`{kind}`", ahead): Forecaster(kind, horizons=[ahead]) for kind in KINDS for ahead in (1, 10)}
+    return plain | {("`auto`, with a threshold", 10): Forecaster(horizons=[10], thresholds={"high": {"above": 25}})}
+
+
 def python():
     """The contenders take turns, so that all meet the same load. CPU time is the median round's."""
     times, values = record(WARM + 2 * ROUND * ROUNDS)
-    ours = {(kind, ahead): Forecaster(kind, horizons=[ahead]) for kind in KINDS for ahead in (1, 10)}
-    batched = {key: Forecaster(key[0], horizons=[key[1]]) for key in ours}
+    ours, batched = contenders(), contenders()
     peers = {1: ("filterpy, a bare linear 32-state step", 1), 10: ("River, SNARIMAX(8)", 10)}
     steps = {peers[1]: filterpy_step(), peers[10]: river_step()} | {key: each.update for key, each in ours.items()}
     cpu, many, latencies = ({key: [] for key in steps} for _ in range(3))
@@ -94,7 +99,7 @@ def python():
         p50, p99 = 1e6 * np.percentile(latencies[key][WARM:], [50, 99])
         name, ratio, rate, size = key[0], "", "", ""
         if key in ours:
-            name, ratio = f"`{name}`", f"{cost[peers[key[1]]] / cost[key]:.2f}"
+            ratio = f"{cost[peers[key[1]]] / cost[key]:.2f}"
             rate, size = f"{ROUND / np.median(many[key]):,.0f}", f"{len(pack(ours[key].stream.dump())) / 1e3:.0f}"
         print(f"| {name} | {key[1]} | {cost[key]:.1f} | {ratio} | {p50:.1f} | {p99:.0f} | {rate} | {size} |")
 
