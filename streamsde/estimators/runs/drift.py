@@ -12,7 +12,9 @@ import itertools
 
 import numpy as np
 
-from streamsde.arrays import Matrix, Vector
+from streamsde.arrays import Cube, IntVector, Matrix, Vector
+from streamsde.compiled import kernel
+from streamsde.estimators.core.linalg import cholesky
 from streamsde.estimators.runs import draws
 from streamsde.estimators.runs.means import Means
 from streamsde.estimators.runs.shapes import AHEAD, LOG_STEP, Shapes, all_shapes
@@ -37,45 +39,75 @@ def drift_paths(means: Means, count: int) -> Matrix:
     unit = np.sqrt(covariances[-1].diagonal())  # which keeps the matrices well conditioned in any units
     covariances = covariances / np.outer(unit, unit) + 1e-10 * np.eye(len(unit))
     curves = shapes.at(means.times)
-    y, basis = np.diff(means.levels) / unit, (curves[1:] - curves[:-1]) / unit[:, None]
+    changes = np.diff(np.column_stack([curves, means.levels]), axis=0) / unit[:, None]
 
     # Generalised least squares for b ≥ 0, with a row for each kind of disturbance and a column for each shape.
-    precisions = np.linalg.inv(covariances)
-    weighted_y = precisions @ y
-    information = np.array([np.einsum("is,is->s", precision @ basis, basis) for precision in precisions])
-    scales = np.maximum(weighted_y @ basis, 0) / information
-    misfit = np.maximum((weighted_y @ y)[:, None] - scales**2 * information, 0)
-    deviance = (len(y) + _DEGREES) * np.log1p(misfit / _DEGREES)
-    log_evidence = -0.5 * (deviance + np.log(information) + np.linalg.slogdet(covariances)[1][:, None])
+    roots = np.zeros_like(covariances)
+    squares, products, latest = np.zeros((3, len(roots), changes.shape[1]))
+    _whiten(covariances, changes, roots, np.empty_like(changes), squares, products, latest)
+    information = squares[:, :-1]
+    scales = np.maximum(products[:, :-1], 0) / information
+    misfit = np.maximum(squares[:, -1:] - scales**2 * information, 0)
+    deviance = (len(unit) + _DEGREES) * np.log1p(misfit / _DEGREES)
+    log_roots = np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+    log_evidence = -0.5 * (deviance + np.log(information)) - log_roots
     shape, kind = np.divmod(draws.resampled(_log_posterior(log_evidence, shapes).T.ravel(), count), len(_WANDER))
     scale = scales[kind, shape]
 
     # The present level is the last mean, less its likely error, carried on to now.
-    error_variance = means.variances[-1]
-    residual = weighted_y[kind, -1] - scale * (precisions[:, -1] @ basis)[kind, shape]
-    level = means.levels[-1] - error_variance * residual / unit[-1] - scale * curves[-1, shape]
-    explained = np.minimum(error_variance * precisions[kind, -1, -1] / unit[-1] ** 2, 1)
-    level_variance = error_variance * (1 - explained)
+    error_variance, innovation_sd = means.variances[-1], unit[-1] * roots[kind, -1, -1]
+    innovation = latest[kind, -1] - scale * latest[kind, shape]  # of the last change, in its standard deviations
+    level = means.levels[-1] - error_variance * innovation / innovation_sd - scale * curves[-1, shape]
+    level_variance = error_variance * np.maximum(1 - error_variance / innovation_sd**2, 0)
 
-    pace_variance = _MEAN_WANDER * np.outer(_WANDER[kind] ** 2 + _LEAST_WANDER**2, np.log1p(AHEAD))
+    pace_variance = np.outer(_MEAN_WANDER * (_WANDER[kind] ** 2 + _LEAST_WANDER**2), np.log1p(AHEAD))
     pace_variance += np.minimum(1 / (information[kind, shape] * scale**2 + 1e-300), 1)[:, None]
-    travel = scale[:, None] * _at_pace(shapes.ahead[shape], np.sqrt(pace_variance) * draws.PACE[:count])
+    log_paces = np.sqrt(pace_variance) * draws.PACE[:count]
+    travel = np.empty_like(log_paces)
+    _retime(shapes.ahead, shape, log_paces, travel)
+    travel *= scale[:, None] * np.exp((1 - _ON_TIME) * log_paces)
     variance = level_variance[:, None] + np.outer((_DIFFUSION[kind] * paces[-3:].mean()) ** 2, AHEAD)
     paths: Matrix = level[:, None] + travel + np.sqrt(variance) * draws.LEVEL[:count]
     return paths
 
 
-def _covariances(means: Means, paces: Vector) -> Matrix:
+def _covariances(means: Means, paces: Vector) -> Cube:
     """Of the changes between the means, for each kind of disturbance."""
     spans, behind = np.diff(means.times), 1 - (means.times[1:] + means.times[:-1]) / 2
     behind = behind**1.5 + 6 * behind**4  # ε is smooth lately, and a run's start keeps to no shape
     difference = np.diff(np.eye(len(means.times)), axis=0)
-    covariances: Matrix = (
+    covariances: Cube = (
         np.multiply.outer(_WANDER**2, np.minimum.outer(behind, behind) * np.outer(paces * spans, paces * spans))
         + np.multiply.outer(_DIFFUSION**2, np.diag(paces**2 * spans))
         + (difference * means.variances) @ difference.T
     )
     return covariances
+
+
+@kernel
+def _whiten(
+    covariances: Cube, columns: Matrix, roots: Cube, z: Matrix, squares: Matrix, products: Matrix, latest: Matrix
+) -> None:
+    """For each covariance LLᵀ and each column, let z = L⁻¹·column.
+
+    Writes L, zᵀz, the product of z with that of the last column, and the last entry of z.
+    """
+    rows, width = columns.shape
+    for k in range(len(covariances)):
+        cholesky(covariances[k], roots[k])
+        for i in range(rows):
+            for s in range(width):
+                z[i, s] = columns[i, s]
+            for j in range(i):
+                factor = roots[k, i, j]
+                for s in range(width):
+                    z[i, s] -= factor * z[j, s]
+            inverse = 1 / roots[k, i, i]
+            last = z[i, width - 1] * inverse
+            for s in range(width):
+                latest[k, s] = z[i, s] = z[i, s] * inverse
+                squares[k, s] += z[i, s] ** 2
+                products[k, s] += z[i, s] * last
 
 
 def _log_posterior(log_evidence: Matrix, shapes: Shapes) -> Matrix:
@@ -90,12 +122,15 @@ def _log_posterior(log_evidence: Matrix, shapes: Shapes) -> Matrix:
     return log_posterior
 
 
-def _at_pace(travel: Matrix, log_paces: Matrix) -> Matrix:
-    """Each row's travel, had it gone faster or slower. The times are geometric, so a factor on them is a shift."""
-    steps = travel.shape[1]
-    place = np.clip(np.arange(steps) + _ON_TIME * log_paces / LOG_STEP, 0, steps - 1.001)
-    place[:, 0] = 0
-    column, rows = place.astype(int), np.arange(len(travel))[:, None]
-    earlier = travel[rows, column]
-    shifted: Matrix = earlier + (place - column) * (travel[rows, column + 1] - earlier)
-    return shifted * np.exp((1 - _ON_TIME) * log_paces)
+@kernel
+def _retime(ahead: Matrix, shapes: IntVector, log_paces: Matrix, travel: Matrix) -> None:
+    """Write each shape's travel, had it gone faster or slower. The times are geometric, so a factor is a shift."""
+    steps = ahead.shape[1]
+    for path in range(len(shapes)):
+        curve = ahead[shapes[path]]
+        travel[path, 0] = 0.0
+        for i in range(1, steps):
+            place = i + _ON_TIME / LOG_STEP * log_paces[path, i]
+            place = min(place, steps - 1.001) if place > 0 else 0.0
+            column = int(place)
+            travel[path, i] = curve[column] + (place - column) * (curve[column + 1] - curve[column])

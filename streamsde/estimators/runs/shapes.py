@@ -126,4 +126,4 @@ def all_shapes() -> Shapes:
         families.append(curves[shown] / travel[shown, None])
     behind, ahead = np.hsplit(np.vstack(families), [now + 1])
     sizes = np.array([len(each) for each in families])
-    return Shapes(np.ascontiguousarray(behind.T), ahead, sizes, np.log(list(_FAMILIES.values())))
+    return Shapes(behind.T.copy(), ahead.copy(), sizes, np.log(list(_FAMILIES.values())))
