@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from streamsde.arrays import Matrix, Vector
+from streamsde.arrays import Matrix, SingleVector, Vector
 from streamsde.compiled import State, Struct
 
 RECENT = 4096  # readings kept whole; a model that learns from 15,000 instead is under 2% better ten steps ahead
@@ -27,12 +27,12 @@ class Past(Struct):
     times: Vector
     values: Vector
     inputs: Matrix  # a column for each input; NaN is unknown
-    counts: Vector  # the readings in each of the first entries; every later entry is one whole reading
+    counts: SingleVector  # the readings in each of the first entries; every later entry is one whole reading
     edits: int  # how often it has changed other than by a new reading at its end
 
     def __init__(self, inputs: int = 0) -> None:
         self.times, self.values, self.inputs = np.zeros(0), np.zeros(0), np.zeros((0, inputs))
-        self.counts = np.zeros(0)
+        self.counts = np.zeros(0, np.float32)
         self.restarts: list[float] = []  # the times of readings that began a new run, with the state found afresh
 
     @property
@@ -110,11 +110,11 @@ class Past(Struct):
         room = min(max(size, _FIRST_ROOM), _CAPACITY - size)
         self.times, self.values = np.append(times, np.zeros(room)), np.append(values, np.zeros(room))
         self.inputs = np.vstack([inputs, np.zeros((room, inputs.shape[1]))])
-        self.counts = counts[: np.flatnonzero(counts > 1).max(initial=-1) + 1].copy()
+        self.counts = counts[: np.flatnonzero(counts > 1).max(initial=-1) + 1].astype(np.float32)
 
     def dump(self) -> State:
-        times, values, inputs, _ = self.entries()
-        arrays = {"times": times, "values": values, "inputs": inputs, "counts": self.counts}
+        times, values, inputs, counts = self.entries()
+        arrays = {"times": times, "values": values, "inputs": inputs, "counts": counts[: len(self.counts)]}
         return {name: array.copy() for name, array in arrays.items()} | {
             "restarts": list(self.restarts),
             "edits": self.edits,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -21,6 +22,13 @@ from streamsde.revision import source_revision
 _UNSEEN = 0.1  # the chance that is given to a crossing in a time of which the past says nothing
 
 
+def _forecasters(level: float, inputs: int) -> tuple[RunForecast, FarBands]:
+    return RunForecast(level, inputs), FarBands(NormalDist().inv_cdf(0.5 + level / 2))
+
+
+_unused_forecasters = cache(_forecasters)  # sensors with no threshold never run theirs, and so share them
+
+
 class Foresight(Struct):
     """Call `step` after each reading. It moves the postprocessor's forecasts toward the run's.
 
@@ -37,7 +45,7 @@ class Foresight(Struct):
 
     def __init__(self, options: Options, inputs: int) -> None:
         self._level = options.level
-        self.run, self.far = RunForecast(options.level, inputs), FarBands(NormalDist().inv_cdf(0.5 + options.level / 2))
+        self.run, self.far = (_forecasters if options.thresholds else _unused_forecasters)(options.level, inputs)
         self.limits = [Limit(threshold, options.level, LEADS + 1) for threshold in options.thresholds.values()]
         self._answers = [(name, limit.answer) for name, limit in zip(options.thresholds, self.limits, strict=True)]
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamsde.arrays import Matrix, ShortVector, Vector
+from streamsde.arrays import Matrix, ShortVector, SingleVector, Vector
 from streamsde.compiled import Struct, kernel
 
 VALUE, FIRST_INPUT = 0, 1  # the rows of a delay line
@@ -21,7 +21,7 @@ class DelayLine(Struct):
     """
 
     series: Matrix
-    weights: Vector  # of each step as a target to learn; zero for one that was filled in, or is not to be learned
+    weights: SingleVector  # of each step as a target to learn; zero for one that was filled in, or is not to be learned
     ages: ShortVector  # of each step: the steps before it in its run
     latest: Vector  # each row's last known value
     ahead: int
@@ -31,7 +31,7 @@ class DelayLine(Struct):
 
     def __init__(self, length: int, inputs: int, ahead: int) -> None:
         self.series, self.latest = np.zeros((FIRST_INPUT + inputs, length + ahead)), np.zeros(FIRST_INPUT + inputs)
-        self.weights, self.ages, self.ahead = np.zeros(length), np.zeros(length, np.int16), ahead
+        self.weights, self.ages, self.ahead = np.zeros(length, np.float32), np.zeros(length, np.int16), ahead
 
     @kernel
     def add(self, value: float, inputs: Vector, weight: float, continues: bool) -> None:
