@@ -177,7 +177,7 @@ class Link:
 
     def _resume(self, watched: socket.socket) -> None:
         self._pause = None
-        self._loop.add_reader(watched, self._receive)
+        self._loop.add_reader(watched.fileno(), self._receive)  # for a socket, asyncio would format its addresses
         self._receive()
 
     def _greet(self, connection: Connection) -> None:
