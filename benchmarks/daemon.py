@@ -36,7 +36,7 @@ from support.broker import Broker
 
 PEERS = Path(__file__).parent / "peers"
 SIGNAL = (np.sin(np.arange(9973) / 9) + np.random.default_rng(0).normal(0, 0.05, 9973)).round(4).tolist()
-AHEAD = 500  # messages, which is within Mosquitto's default queue
+AHEAD = 500  # messages for each worker, which is within Mosquitto's default queue
 DAY = 86_400
 RECOMMENDED = "max_queued_messages 1000000\nmax_inflight_messages 1000\nset_tcp_nodelay true"  # for Mosquitto
 THRESHOLD = "thresholds.high.above = 1.5"
@@ -107,7 +107,7 @@ class Load:
         first, began = self.sent, time.perf_counter()
         while self.sent < first + messages:
             due = began + (self.sent - first) / rate - time.perf_counter()
-            if due > 0 or (rate == math.inf and self.sent - len(self.delays) >= AHEAD):
+            if due > 0 or (rate == math.inf and self.sent - len(self.delays) >= AHEAD * len(self.online)):
                 self._pump(due if due > 0 else 1.0)
             else:
                 self._send()
@@ -265,13 +265,13 @@ async def _simulate(bench, model, hours, row):
     bench.crash()
 
 
-def many(model, quick, counts=(200, 2000)):
+def many(model, quick, counts=(200, 2000), seconds=None):
     """A backlog that grew would show in the delay of the last tenth."""
     row = table(
         "Streams at 1 Hz", "Share of a core", "p50, ms", "p99, ms", "p50 of the last tenth, ms", "MB",
         "Disk writes, MB/s", "Online after a kill, s", "All forecasting again, s", "CPU until then, s",
     )  # fmt: skip
-    seconds = 20 if quick else 120
+    seconds = seconds or (20 if quick else 120)
     for streams in counts[-1:] if quick else counts:
         with running(model, RECOMMENDED, streams=streams) as trial:
             trial.load.run(40 * streams)
@@ -314,7 +314,8 @@ if __name__ == "__main__":
     parser.add_argument("--model", help="in place of each part's own")
     parser.add_argument("--quick", action="store_true", help="fewer cases and shorter runs")
     parser.add_argument("--streams", type=int, help="for `many`, in place of 200 and 2,000")
+    parser.add_argument("--seconds", type=int, help="for `many`, how long the streams run before the kill")
     arguments = parser.parse_args()
+    shape = {"seconds": arguments.seconds} | ({"counts": [arguments.streams]} if arguments.streams else {})
     for part in arguments.parts:
-        counts = {"counts": [arguments.streams]} if part == "many" and arguments.streams else {}
-        globals()[part](arguments.model or parts[part], arguments.quick, **counts)
+        globals()[part](arguments.model or parts[part], arguments.quick, **(shape if part == "many" else {}))
