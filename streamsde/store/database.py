@@ -38,9 +38,11 @@ def unseal(sealed: object) -> bytes:
 
 
 def is_damage(error: BaseException) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    code = getattr(error, "sqlite_errorcode", 0)
+    cut_short = code == sqlite3.SQLITE_IOERR_SHORT_READ  # unlike other errors of input, no fault of the disk
     garbled = isinstance(error, sqlite3.OperationalError) and "Could not decode" in str(error)
-    return isinstance(error, Damaged) or garbled or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    corrupt = code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return isinstance(error, Damaged) or cut_short or garbled or corrupt
 
 
 @contextmanager
