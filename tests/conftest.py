@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import time
@@ -21,6 +22,11 @@ pytest_plugins = ["support.broker"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_asyncio_loop_factories():
+    """The daemon's own loop, which is not the default on Windows."""
+    return {"selector": asyncio.SelectorEventLoop}
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from support.systems import posix_only
 
 from streamsde import Forecaster
 from streamsde.errors import UsageError
@@ -94,6 +95,7 @@ def test_a_schedule_moves_with_daylight_saving_and_the_sun_does_not(follows_cloc
     assert error[during(t, first, 16)].mean() < 1.6 * error[during(t, 8, 12)].mean()
 
 
+@posix_only
 @pytest.mark.parametrize(("zone", "hours"), [("+05:30", 5.5), ("utc", 0), ("Asia/Tokyo", 9), (None, -5)])
 def test_days_are_those_of_the_streams_zone_or_else_the_machines(zone, hours, monkeypatch):
     t = times(2)

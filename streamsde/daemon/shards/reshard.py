@@ -46,7 +46,8 @@ def reshard(config: Config, total: int, offline: bool) -> str:
         raise StreamsdeError(f"streamsde is running in {running[0]}; stop it first")
     with locked(state):
         done = "no stream has to move"
-        shutil.rmtree(state / DRAFT, ignore_errors=True)
+        if (state / DRAFT).exists():
+            shutil.rmtree(state / DRAFT)
         if (state / COMMITTED).exists():
             _install(config, online)
             done = "finished the move that was cut short"
