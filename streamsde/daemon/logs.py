@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 _REFILL = 600.0  # seconds in which a stream earns one more line of a kind
 _BURST = 8  # lines of a kind about one stream
-_CROWD = 5  # all streams together get this many streams' share
+_CROWD = 3  # all streams together get this many streams' share
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 

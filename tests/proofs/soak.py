@@ -5,7 +5,6 @@ import json
 import random
 import re
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -34,7 +33,6 @@ GARBAGE = {
     "late": {"t": 1.6e9},
 }
 BATCH = 25
-KINDS_OF_LINE = 6  # that the log has about a stream: garbage, staleness and the states of alarms
 
 
 def persistent(folder):
@@ -61,7 +59,6 @@ def soak(broker, folder, readings, streams, restarts, journal_mb, kind):
         sent["received"] += BATCH
         return json.dumps(rows)
 
-    began = time.monotonic()
     with Process(folder, "-c", config) as daemon:
         wait_for(lambda: "online" in presence(client), 300)
         for round in range(rounds):
@@ -80,6 +77,7 @@ def soak(broker, folder, readings, streams, restarts, journal_mb, kind):
         daemon.terminate()
         assert daemon.wait() == 0
         assert daemon.log().count("lost the connection") >= restarts
+        assert len(daemon.log().splitlines()) < 200, daemon.log()
 
     counted, final = Counter(), broker.client("streamsde/+/status")
     for n in range(streams):
@@ -88,8 +86,6 @@ def soak(broker, folder, readings, streams, restarts, journal_mb, kind):
     counted["learned"] += counted.pop("outlier")
     sent["learned"] = 2 * sent["received"] - sent.total()
     assert counted == sent, (counted, sent)
-    repeats = (time.monotonic() - began) // 600 * streams * KINDS_OF_LINE  # each may come again every ten minutes
-    assert len(daemon.log().splitlines()) < 200 + repeats, daemon.log()
     return samples
 
 
