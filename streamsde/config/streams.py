@@ -46,6 +46,7 @@ class StreamConfig(OutputConfig, frozen=True, kw_only=True):
     level: float = 0.95
     on_change: bool = False
     stale_after: Seconds | None = None
+    expected: bool = True
     seed: int = 0
     history: Path | None = None  # a recorded file, or a folder of them, to import as the stream starts
     profile: str | None = None  # the [profiles.NAME] that gives what this table leaves unset

@@ -42,6 +42,7 @@ class Options(Settings, frozen=True, kw_only=True):
     thresholds: dict[str, Threshold] = {}
     on_change: bool = False  # the sensor reports only when its value changes
     stale_after: Seconds | None = None  # none: found from the gaps between readings
+    expected: bool = True  # if not, silence is no alarm until a few readings have come
     unit: str | None = None  # of the readings, for the reasons of alarms
     timezone: str | None = None  # that the stream's schedules follow
 

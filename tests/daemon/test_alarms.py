@@ -274,3 +274,31 @@ async def test_the_odd_one_among_a_wildcards_streams_gets_a_notice(bench, config
     bench.crash()
     await bench.start().settle()
     assert [alarm for alarm in bench.daemon.report().alarms if "fellows" in alarm.reason] == odd
+
+
+@pytest.mark.parametrize(
+    ("config", "messages", "retained", "is_alarm"),
+    [
+        ('[discovery]\ntopics = ["lab/#"]', 1, True, False),
+        ('[discovery]\ntopics = ["lab/#"]', 1, False, False),
+        ('[discovery]\ntopics = ["lab/#"]', 4, False, False),
+        ('[discovery]\ntopics = ["lab/#"]', 5, False, True),
+        ('[streams.named]\ntopic = "lab/setting"', 1, True, True),
+        ('[streams.named]\ntopic = "lab/setting"', 1, False, True),
+        ('[streams.named]\ntopic = "lab/setting"\nexpected = false', 1, False, False),
+    ],
+)
+async def test_silence_is_an_alarm_only_for_what_was_named_or_has_kept_coming(
+    bench, config, messages, retained, is_alarm
+):
+    bench.start(config)
+    for value in cold(messages):
+        bench.send("lab/setting", value, after=60, retained=retained)
+    for _ in range(2):
+        for seconds in (100, 86_400, 100):
+            await wait(bench, seconds)
+        report = bench.daemon.report()
+        assert [status.status for status in report.streams] == ["stale"]
+        assert [alarm.kind for alarm in report.alarms] == ["sensor"] * is_alarm
+        bench.crash()
+        bench.start()

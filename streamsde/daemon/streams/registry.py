@@ -140,7 +140,7 @@ class StreamRegistry:
         if isinstance(origin, Matched):
             return self.templates.stream_for(origin)
         try:
-            stream = from_table(origin.source | {"unit": origin.unit}, StreamConfig)
+            stream = from_table(origin.source | {"unit": origin.unit, "expected": False}, StreamConfig)
         except UsageError as error:  # its format's plugin has been removed
             log.error("a stream found on %s cannot run: %s", origin.source.get("topic"), error)
             return None

@@ -8,10 +8,13 @@ from streamsde.engine.options import Options
 from streamsde.engine.past import Past
 
 _TICK = 1e-3  # seconds; silences are rounded to it, so that both clocks give the same length
+_REGULAR = 5  # readings, after which a topic is taken for a sensor's, and not for a setting or a job's result
 
 
 class Health(Protocol):
     """What alarms read of a sensor's health. Times are by the receiver's clock."""
+
+    seq: int  # usable readings so far
 
     @property
     def heard(self) -> float:
@@ -80,6 +83,8 @@ class ChannelAlarms(SensorAlarms):
 
     def _stale_at(self) -> float:
         """After a pause, the sensor has its usual time again."""
+        if not self.options.expected and self._health.seq < _REGULAR:
+            return math.inf
         stale, resumed = self._health.stale_at(), self.facts.resumed
         return stale + max(0.0, resumed - self._health.heard) if stale < math.inf else math.inf
 
