@@ -1,13 +1,13 @@
 """Corrects bands online, by how they have held."""
 
 import math
-from statistics import NormalDist
 from typing import TypeAlias
 
 from streamsde.compiled import Struct, kernel
 from streamsde.engine.bounds import Bounds
 from streamsde.engine.scoring import BEFORE, DUE, HI, LO, MEAN, OWN, PendingForecasts, Scores, is_in_time
 from streamsde.estimators.contract import Z_95, Band
+from streamsde.estimators.core.bands import z_score
 
 Interval: TypeAlias = tuple[float, float, float]  # mean, low and high
 
@@ -48,7 +48,7 @@ class Calibration(Struct):
 
     def __init__(self, level: float, bounds: Bounds) -> None:
         self.scores = Scores()
-        self._level, self._z = level, NormalDist().inv_cdf(0.5 + level / 2)
+        self._level, self._z = level, z_score(level)
         self._bounds = bounds
 
     @kernel

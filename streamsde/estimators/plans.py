@@ -1,12 +1,12 @@
 """Forecasts under planned inputs from any estimator: by its own methods, or else through the basic contract."""
 
 import copy
-from statistics import NormalDist
 
 import numpy as np
 
 from streamsde.arrays import Matrix, Vector
 from streamsde.estimators.contract import Estimator, ForecastsPlans, SamplesPlans
+from streamsde.estimators.core.bands import z_score
 
 SIMULATION_START = 50  # readings that find the state before a simulation
 
@@ -39,5 +39,5 @@ def sample_plan(estimator: Estimator, times: Vector, inputs: Matrix, paths: int,
 
 def at_level(bands: Matrix, level: float, given: float = 0.95) -> Matrix:
     """From bands at a given level to those at another, by stretching each side as for a Gaussian."""
-    stretch, means = NormalDist().inv_cdf(0.5 + level / 2) / NormalDist().inv_cdf(0.5 + given / 2), bands[:, :1]
+    stretch, means = z_score(level) / z_score(given), bands[:, :1]
     return np.hstack([bands[:, :2], means + stretch * (bands[:, 2:] - means)])

@@ -137,11 +137,13 @@ class StreamFinder:
 
     def _has_benefit_of_doubt(self, topic: str) -> bool:
         """A first message makes streams at once, for as long as one-off topics cannot crowd sensors out."""
+        if _UNIQUE_ID.search(topic):
+            return False
         registry = self._registry
         found = [registry.streams[name] for name, origin in registry.origins.items() if type(origin) is Discovered]
         unproven = sum(stream.log.appended < _PROVEN for stream in found)
         has_room = len(found) < registry.config.discovery.max_streams
-        return has_room and unproven < _MOST_UNPROVEN and not _UNIQUE_ID.search(topic)
+        return has_room and unproven < _MOST_UNPROVEN
 
     def _catch_up(self, stream: RunningStream, earlier: list[StoredMessage]) -> None:
         """Give a new stream what came before it, in order of arrival."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 
@@ -17,13 +16,14 @@ from streamsde.engine.options import Options
 from streamsde.engine.past import RECENT, Past
 from streamsde.engine.postprocessor import Postprocessor
 from streamsde.engine.tracker import Tracker
+from streamsde.estimators.core.bands import z_score
 from streamsde.revision import source_revision
 
 _UNSEEN = 0.1  # the chance that is given to a crossing in a time of which the past says nothing
 
 
 def _forecasters(level: float, inputs: int) -> tuple[RunForecast, FarBands]:
-    return RunForecast(level, inputs), FarBands(NormalDist().inv_cdf(0.5 + level / 2))
+    return RunForecast(level, inputs), FarBands(z_score(level))
 
 
 _unused_forecasters = cache(_forecasters)  # sensors with no threshold never run theirs, and so share them
@@ -76,10 +76,9 @@ class Foresight(Struct):
         if self.run.credence and postprocessor.interval > 0:
             elapsed, bounds = postprocessor.time - self.run.schedule.time, postprocessor.bounds
             lowest, highest = np.array([bounds.lowest, bounds.highest]) - postprocessor.unwrapper.offset
+            least, most = np.array([[lowest, 0, lowest, lowest], [highest, np.inf, highest, highest]])
             for band, lead in zip(bands, leads.tolist(), strict=True):
-                own = np.clip(
-                    self.run.band(elapsed + lead), [lowest, 0, lowest, lowest], [highest, np.inf, highest, highest]
-                )
+                own = np.clip(self.run.band(elapsed + lead), least, most)
                 band += self._weight(elapsed, lead, postprocessor.interval) * (own - band)
 
     @kernel

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from statistics import NormalDist
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from streamsde.engine.crossing.gaps import Gaps
 from streamsde.engine.crossing.passage import Passage
 from streamsde.engine.messages import Crossing
 from streamsde.engine.options import Threshold
+from streamsde.estimators.core.bands import z_score
 from streamsde.estimators.runs import Outlook
 from streamsde.estimators.runs.draws import PATHS
 
@@ -112,7 +112,7 @@ def crossings_from_bands(
     noise_variance: float = 0.0,
 ) -> dict[str, Crossing]:
     """The crossings within given forecasts: a row (mean, sd, lo, hi) at `level` for each of the rising horizons."""
-    crossings, z = {}, NormalDist().inv_cdf(0.5 + level / 2)
+    crossings, z = {}, z_score(level)
     mean, _, lo, hi = bands.T
     for name, threshold in thresholds.items():
         margins = threshold.sign * (threshold.limit - np.append(estimate, mean))

@@ -120,15 +120,20 @@ class RunForecast(Struct):
         return min(max(estimated, rate - leeway), rate + leeway)
 
     @kernel
+    def _near(self, interval: float) -> float:
+        """The lead up to which the estimator is the better judge."""
+        return max(_NEAR_READINGS * interval, _NEAR_SHARE * self.age)
+
+    @kernel
     def takeover(self, elapsed: float, horizon: float, interval: float) -> float:
         """The weight of its forecast if it is foreseen to pass a limit. It rises evenly to 1, well before that."""
-        full = min(max(_NEAR_READINGS * interval, _NEAR_SHARE * self.age), _BEFORE_LIMIT * (self.soon - elapsed))
+        full = min(self._near(interval), _BEFORE_LIMIT * (self.soon - elapsed))
         return max((8 * horizon / full - 1) / 7, 0.0) if horizon < full else 1.0
 
     @kernel
     def weight(self, elapsed: float, horizon: float, interval: float) -> float:
         """Of its forecast otherwise. The estimator is better a few readings ahead, and knows what follows a run."""
-        near = max(_NEAR_READINGS * interval, _NEAR_SHARE * self.age)
+        near = self._near(interval)
         if not (self.trust and near < horizon < self.trusted_for - elapsed):
             return 0.0
         mean, sd, _, _ = self.band(elapsed + horizon)

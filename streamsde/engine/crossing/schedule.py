@@ -63,10 +63,14 @@ class Schedule(Struct):
         if not (asked or urgent or time >= self.due):
             return False
         spacing = (self.workload * math.exp((self.time - time) / _FADING_SECONDS)) ** 2
-        credit = self.credit + max((time - self.time) / _EARNING_SECONDS, self.readings / _EARNING_READINGS)
+        credit = self._credit_after(time - self.time)
         if gross or urgent or self.matters:
             return self.readings * _HASTE >= spacing and credit >= 1
         return self.readings >= spacing and credit >= _RESERVE
+
+    @kernel
+    def _credit_after(self, elapsed: float) -> float:
+        return self.credit + max(elapsed / _EARNING_SECONDS, self.readings / _EARNING_READINGS)
 
     def note_run(self, time: float, wait: float, matters: bool) -> None:
         self._note(time, _NEEDED if matters else _NEEDLESS)
@@ -84,7 +88,6 @@ class Schedule(Struct):
 
     def _note(self, time: float, work: float) -> None:
         elapsed = time - self.time if time >= self.time else 0.0
-        earned = max(elapsed / _EARNING_SECONDS, self.readings / _EARNING_READINGS)
-        self.credit = min(max(self.credit + earned - 1, 0.0), _MOST_CREDIT)
+        self.credit = min(max(self._credit_after(elapsed) - 1, 0.0), _MOST_CREDIT)
         self.workload = self.workload * math.exp(-self.readings / RECENT - elapsed / _FADING_SECONDS) + work
         self.time, self.readings = time, 0

@@ -1,12 +1,11 @@
 """Answers a question to a running stream."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from streamsde.engine.plans.planner import Planner
 from streamsde.engine.questions import Answer, Question
 from streamsde.errors import UsageError
+from streamsde.estimators.core.bands import z_score
 from streamsde.settings import suggest
 
 _BEYOND = 4  # a crossing is looked for over so many horizons, if the past is as many times longer still
@@ -42,7 +41,7 @@ def answer(planner: Planner, question: Question, now: float) -> Answer:
         thresholds, within = channel.foresight.crossings(), postprocessor.horizons.item(-1)
 
     estimate, status = postprocessor.estimate, channel.status(now, {})
-    doubt = NormalDist().inv_cdf(0.5 + options.level / 2) * postprocessor.estimate_sd
+    doubt = z_score(options.level) * postprocessor.estimate_sd
     return Answer(
         stream=channel.name,
         status=status.status,

@@ -66,13 +66,14 @@ class Planner:
             raise UsageError(f"level must lie between 0 and 1, such as 0.95, not {level}")
         estimator, postprocessor = self.channel.estimator, self.channel.learner.tracker.postprocessor
         grid, interval = self._grid(times, plan)
-        bands = forecast_plan(estimator, grid, plan.at(grid), level)
-        factors = self._factors((grid - postprocessor.time) / interval, level)[:, None]
+        inputs, leads = plan.at(grid), grid - postprocessor.time
+        bands = forecast_plan(estimator, grid, inputs, level)
+        factors = self._factors(leads / interval, level)[:, None]
         bands[:, 1:2] *= factors
         bands[:, 2:] = bands[:, :1] + factors * (bands[:, 2:] - bands[:, :1])
 
-        if np.array_equal(plan.at(grid), np.tile(self.channel.inputs, (len(grid), 1)), equal_nan=True):
-            self._follow_run(grid - postprocessor.time, bands, level)
+        if np.array_equal(inputs, np.tile(self.channel.inputs, (len(grid), 1)), equal_nan=True):
+            self._follow_run(leads, bands, level)
 
         # Before the next reading, the forecast runs from the last one.
         present = bands[0] + (postprocessor.value - bands[0, 0]) * np.array([1, 0, 1, 1])

@@ -1,10 +1,16 @@
 """Compiled helpers for the bands that estimators give."""
 
 import math
+from statistics import NormalDist
 
 from streamsde.arrays import Matrix
 from streamsde.compiled import kernel
 from streamsde.estimators.contract import Z_95, Band
+
+
+def z_score(level: float) -> float:
+    """The half-width of a Gaussian's band at this level, in standard deviations."""
+    return NormalDist().inv_cdf(0.5 + level / 2)
 
 
 @kernel
