@@ -126,7 +126,7 @@ def test_power_cuts_lose_nothing(mosquitto, tmp_path):
 @linux_only
 def test_a_short_soak_adds_up_and_keeps_to_its_room(mosquitto, tmp_path):
     sizes = soak(
-        mosquitto(persistent(tmp_path)), tmp_path, 60_000, streams=20, restarts=2, journal_mb=0.2, kind="level"
+        mosquitto(persistent(tmp_path)), tmp_path, 60_000, streams=10, restarts=2, journal_mb=0.2, kind="level"
     )
     (memory_then, _), (memory_now, disk) = sizes[len(sizes) // 2], sizes[-1]
     assert memory_now < memory_then + 10

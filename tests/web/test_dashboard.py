@@ -143,6 +143,7 @@ def test_status_tells_whether_the_daemon_runs(daemon, capsys):
 
     wait_for(counted)
     running = daemon.status(capsys)
+    assert main(["status", "-c", str(daemon.config)]) == 0
     assert all(words in running for words in ("is running", "tank", "50", "cm", "malformed"))
     daemon.stop()
     assert "is not running" in daemon.status(capsys)
